@@ -1,0 +1,1 @@
+"""The home of pretrained weights and their catalogue; data only."""

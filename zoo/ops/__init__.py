@@ -1,0 +1,17 @@
+"""Sparse primitives that every model is written over; see docs/kernels.md."""
+
+from zoo.ops.backends import use_backend
+from zoo.ops.block import Block
+from zoo.ops.masking import dropout
+from zoo.ops.products import aggregate, edge_dot
+from zoo.ops.softmax import additive_attention, edge_softmax
+
+__all__ = [
+    "Block",
+    "additive_attention",
+    "aggregate",
+    "dropout",
+    "edge_dot",
+    "edge_softmax",
+    "use_backend",
+]

@@ -1,0 +1,1 @@
+"""Plain torch modules, written once over the sparse primitives."""

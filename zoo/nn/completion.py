@@ -1,0 +1,64 @@
+"""Features for the nodes that have none, made from their neighbours'."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zoo.nn.topology import Adjacency, Topology
+from zoo.ops import Block, aggregate, edge_dot, edge_softmax
+
+HOPS = 2
+"""How far features travel. A fixed reach keeps each prediction local."""
+
+Scorer = Callable[[Tensor, Block], Tensor]
+
+
+def fill(
+    x: Tensor, topology: Topology, weight: Tensor | None = None, score: Scorer | None = None
+) -> Tensor:
+    """Give each featureless node the weighted mean of its nearest attributed nodes' rows.
+
+    Args:
+        x: Rows ``[nodes, channels]``, zero where a node has no features.
+        score: Attention scores ``[entries, heads]`` for some rows' block; the heads are averaged.
+    """
+    known = topology.attributed
+    rows, gaps = topology.derive("gaps", lambda: _rows_of(topology, ~known))
+    for hop in range(HOPS):
+        if hop:
+            rows, gaps = _rows_of(topology, ~known)
+        if not gaps.block.num_edges:
+            break
+        usable = known.index_select(0, gaps.block.col).to(x.dtype)
+        if weight is not None:
+            usable = usable * weight.index_select(0, gaps.link)
+        scores = score(rows, gaps.block) if score else x.new_zeros(len(usable), 1)
+        shares = edge_softmax(gaps.block, scores, usable).mean(1)
+        x = x.index_add(0, rows, aggregate(gaps.block, shares, x))
+        reached = usable.new_zeros(len(rows)).index_add_(0, gaps.block.row, usable.detach()) > 0
+        known = known.index_put((rows,), reached)
+    return x
+
+
+def _rows_of(topology: Topology, chosen: Tensor) -> tuple[Tensor, Adjacency]:
+    rows = chosen.nonzero()[:, 0]
+    return rows, topology.adjacency(loops=False).take_rows(rows)
+
+
+class AttentionCompletion(nn.Module):
+    """HGNN-AC: neighbours count by ``LeakyReLU(z_i W z_j)`` on topological embeddings ``z``."""
+
+    def __init__(self, embedding_channels: int, heads: int) -> None:
+        super().__init__()
+        # Zero scores make it start as the plain mean.
+        self.bilinear = nn.Parameter(torch.zeros(embedding_channels, heads, embedding_channels))
+
+    def forward(self, x: Tensor, z: Tensor, topology: Topology, weight: Tensor | None) -> Tensor:
+        def score(rows: Tensor, block: Block) -> Tensor:
+            queries = torch.tensordot(z.index_select(0, rows), self.bilinear, 1)
+            scores = [edge_dot(block, query, z) for query in queries.unbind(1)]
+            return F.leaky_relu(torch.stack(scores, 1), 0.2)
+
+        return fill(x, topology, weight, score)

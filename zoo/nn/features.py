@@ -1,0 +1,71 @@
+"""Node features, sparse or dense, and their projection to a common width."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from zoo.graph import Matrix, Schema
+from zoo.ops import Block, aggregate, dropout
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFeatures:
+    """A CSR matrix whose values can take dropout, unlike torch's own."""
+
+    block: Block
+    values: Tensor
+
+    def to(self, device: torch.device) -> "SparseFeatures":
+        return SparseFeatures(self.block.to(device), self.values.to(device))
+
+
+Features = Tensor | SparseFeatures
+
+
+def as_features(x: Matrix) -> Features:
+    """Turn a matrix into tensors without making it dense."""
+    if isinstance(x, np.ndarray):
+        return torch.tensor(x, dtype=torch.float32)
+    return SparseFeatures(Block.from_scipy(x), torch.tensor(x.data, dtype=torch.float32))
+
+
+def as_matrix(x: Features) -> Matrix:
+    """The inverse of :func:`as_features`."""
+    if isinstance(x, Tensor):
+        return x.numpy(force=True)
+    values, col, rowptr = (a.numpy(force=True) for a in (x.values, x.block.col, x.block.rowptr))
+    return csr_array((values, col, rowptr), shape=(x.block.num_rows, x.block.num_cols))
+
+
+def multiply(x: Features, weight: Tensor, drop: float = 0.0) -> Tensor:
+    """``x @ weight``, after dropping a share of the entries of ``x``."""
+    if isinstance(x, Tensor):
+        return dropout(x, drop, drop > 0) @ weight
+    return aggregate(x.block, dropout(x.values, drop, drop > 0), weight)
+
+
+class Projection(nn.Module):
+    """One linear map per node type. The rows of featureless nodes stay zero."""
+
+    def __init__(self, schema: Schema, channels: int, feature_dropout: float) -> None:
+        super().__init__()
+        self.node_types = schema.node_types
+        self.feature_dropout = feature_dropout
+        self.weights = nn.ParameterList(
+            nn.init.xavier_uniform_(torch.empty(width, channels))
+            for width in schema.widths.values()
+        )
+
+    def forward(self, features: dict[str, Features], counts: dict[str, int]) -> Tensor:
+        drop = self.feature_dropout if self.training else 0.0
+        return torch.cat(
+            [
+                multiply(features[name], weight, drop)
+                if len(weight)
+                else weight.new_zeros(counts[name], weight.shape[1])
+                for name, weight in zip(self.node_types, self.weights, strict=True)
+            ]
+        )

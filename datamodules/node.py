@@ -1,0 +1,128 @@
+"""The LightningDataModule of node classification."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING, Literal, Self, get_args
+
+import numpy as np
+from lightning import LightningDataModule
+
+from datamodules.loading import load
+from datamodules.splits import complete_split, random_split
+from zoo.errors import InputError, require_choice
+from zoo.features import FeatureSettings, build
+from zoo.graph import Graph, Labels
+from zoo.nn.batch import NodeBatch
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Data, HeteroData
+
+SplitName = Literal["auto", "random", "published"]
+
+
+class OneBatch:
+    """A data loader with one ready batch. Lightning would take a list for several loaders."""
+
+    def __init__(self, batch: NodeBatch) -> None:
+        self.batch = batch
+
+    def __iter__(self) -> Iterator[NodeBatch]:
+        yield self.batch
+
+    def __len__(self) -> int:
+        return 1
+
+
+class NodeDataModule(LightningDataModule):
+    """A featurised graph and a split of its labelled nodes, served as one batch per stage.
+
+    The work is done on construction, because a model needs ``schema`` before there is a Trainer.
+
+    Args:
+        data: A graph, the name of a built-in data set, or PyG data.
+        features: A pipeline's settings, or its name.
+        split: ``random`` cuts 70/10/20 by the seed. ``published`` takes the split that comes with
+            the data. ``auto`` takes a graph's own split if it has one, and is otherwise random,
+            as it is for the built-in sets.
+        seed: Decides the random split, and the validation set of a given split that lacks one.
+
+    Attributes:
+        graph: The graph, with features as each type's ``x``.
+        schema: What a model needs to know of that graph.
+        pipeline: The fitted features.
+        split: Positions among the target nodes.
+    """
+
+    def __init__(
+        self,
+        data: "Graph | str | Data | HeteroData",
+        features: FeatureSettings | str = "auto",
+        split: SplitName = "auto",
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        require_choice("split", split, get_args(SplitName))
+        self.pipeline = build(features)
+        if isinstance(data, str):
+            data = load(data, published_split=split == "published")
+        graph = data if isinstance(data, Graph) else Graph.from_pyg(data)
+        self._labels = _learnable_labels(graph)
+        self._given_split = None if split == "random" else graph.nodes[graph.target].split
+        if split == "published" and self._given_split is None:
+            raise InputError(
+                "This graph carries no split. Use the split 'random', or, for a built-in data set, "
+                "pass its name instead of its graph."
+            )
+        self._draw_split(seed)
+        self.graph = self.pipeline.fit_transform(graph)
+        self.schema = self.graph.schema
+        self._whole = NodeBatch.from_graph(self.graph)
+
+    def with_seed(self, seed: int) -> Self:
+        """Give the module of another seed, sharing this one's graph and tensors."""
+        other = copy(self)
+        LightningDataModule.__init__(other)  # Forgets the Trainer that this one is attached to.
+        other._draw_split(seed)
+        return other
+
+    def train_dataloader(self) -> OneBatch:
+        return self._loader(self.split.train)
+
+    def val_dataloader(self) -> OneBatch:
+        return self._loader(self.split.val)
+
+    def test_dataloader(self) -> OneBatch:
+        return self._loader(self.split.test)
+
+    def predict_dataloader(self) -> OneBatch:
+        """Serve every target node, labelled or not, without labels."""
+        return OneBatch(self._whole)
+
+    def _loader(self, nodes: np.ndarray) -> OneBatch:
+        return OneBatch(self._whole.select(nodes, self._labels.values[nodes]))
+
+    def _draw_split(self, seed: int) -> None:
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        self.seed = seed
+        self.split = (
+            random_split(self._labels, seed)
+            if self._given_split is None
+            else complete_split(self._given_split, self._labels, seed)
+        )
+
+
+def _learnable_labels(graph: Graph) -> Labels:
+    labels = graph.nodes[graph.target].labels
+    if labels is None or not len(labels.labelled):
+        raise InputError(
+            "No node has a label, so there is nothing to learn. Label some of the nodes to "
+            "classify (in PyG data, as y)."
+        )
+    values = labels.values[labels.labelled]
+    if (values == values[0]).all():
+        raise InputError(
+            f"All labelled {graph.target!r} nodes have the same label, so there is nothing to "
+            "tell apart. Label nodes of at least two classes."
+        )
+    return labels

@@ -3,18 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal
+from functools import cache
+from importlib.util import find_spec
+from typing import Literal, get_args
 
+import torch
 from torch import Tensor
 
+from zoo.errors import require_choice
 from zoo.ops.backends.definition import TorchBackend
 
-_forced: ContextVar[str | None] = ContextVar("forced_backend", default=None)
+BackendName = Literal["torch", "numba", "triton"]
+
+_forced: ContextVar[BackendName | None] = ContextVar("forced_backend", default=None)
 
 
 @contextmanager
-def use_backend(name: Literal["torch"]) -> Iterator[None]:
-    """Run the ops called in this context, and their gradients, on one back end."""
+def use_backend(name: BackendName) -> Iterator[None]:
+    """Run the ops called in this context, and their gradients, on one back end.
+
+    Operands that it has no kernels for, such as float64, still go to the torch definition.
+    """
+    require_choice("back end", name, get_args(BackendName))
     token = _forced.set(name)
     try:
         yield
@@ -23,5 +33,28 @@ def use_backend(name: Literal["torch"]) -> Iterator[None]:
 
 
 def backend_for(operand: Tensor) -> TorchBackend:
-    """Return the fastest back end for this operand."""
+    """Return the forced or else the fastest back end that can take this operand."""
+    name = _forced.get() or _fastest(operand.device.type)
+    supported = operand.dtype == torch.float32 and 0 not in operand.shape[1:]
+    return _load(name if supported and (operand.is_cpu or name != "numba") else "torch")
+
+
+@cache
+def _fastest(device_type: str) -> BackendName:
+    if device_type == "cpu":
+        return "numba"
+    return "triton" if device_type == "cuda" and find_spec("triton") else "torch"
+
+
+@cache
+def _load(name: BackendName) -> TorchBackend:
+    # The compilers are slow to import, and a process needs one of them at most.
+    if name == "numba":
+        from zoo.ops.backends.cpu import NumbaBackend
+
+        return NumbaBackend()
+    if name == "triton":
+        from zoo.ops.backends.gpu import TritonBackend
+
+        return TritonBackend()
     return TorchBackend()

@@ -19,9 +19,11 @@ def require_choice(kind: str, name: str, choices: Collection[str]) -> None:
 
 
 def require_within(
-    name: str, value: float, low: float, high: float = math.inf, *, ends: str = "[]"
+    name: str, value: float | None, low: float, high: float = math.inf, *, ends: str = "[]"
 ) -> None:
     """Refuse a value outside a range whose ``ends`` are written as in mathematics, such as "[)"."""
+    if value is None:
+        return
     above = value >= low if ends[0] == "[" else value > low
     below = value <= high if ends[1] == "]" else value < high
     if not (above and below and math.isfinite(value)):

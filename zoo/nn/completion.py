@@ -47,6 +47,27 @@ def _rows_of(topology: Topology, chosen: Tensor) -> tuple[Tensor, Adjacency]:
     return rows, topology.adjacency(loops=False).take_rows(rows)
 
 
+class NoiseCompletion(nn.Module):
+    """The ablation: a fixed random row per featureless node, picked by a hash of its id."""
+
+    noise: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.register_buffer("noise", F.normalize(torch.randn(1024, channels)))
+
+    def forward(self, x: Tensor, z: Tensor, topology: Topology, weight: Tensor | None) -> Tensor:
+        noise = self.noise[topology.keys % len(self.noise)]
+        return torch.where(topology.attributed[:, None], x, noise)
+
+
+class MeanCompletion(nn.Module):
+    """The plain neighbour mean, which models without SSDA use."""
+
+    def forward(self, x: Tensor, z: Tensor, topology: Topology, weight: Tensor | None) -> Tensor:
+        return fill(x, topology, weight)
+
+
 class AttentionCompletion(nn.Module):
     """HGNN-AC: neighbours count by ``LeakyReLU(z_i W z_j)`` on topological embeddings ``z``."""
 

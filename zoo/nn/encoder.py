@@ -37,6 +37,6 @@ class NodeEncoder(nn.Module):
         self, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
     ) -> Tensor:
         """Embed the first ``num_rows`` nodes from all nodes' completed features."""
-        parts = zip(x.split(list(topology.counts.values())), self.type_embedding, strict=True)
+        parts = zip(topology.by_type(x), self.type_embedding, strict=True)
         x = torch.cat([rows + embedding for rows, embedding in parts])
         return self.backbone(x, topology, weight, num_rows)

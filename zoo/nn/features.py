@@ -47,6 +47,21 @@ def multiply(x: Features, weight: Tensor, drop: float = 0.0) -> Tensor:
     return aggregate(x.block, dropout(x.values, drop, drop > 0), weight)
 
 
+def take_rows(x: Features, rows: Tensor) -> Features:
+    """Some rows, as sparse or dense as the whole."""
+    if isinstance(x, Tensor):
+        return x[rows]
+    block, entries = x.block.take_rows(rows)
+    return SparseFeatures(block, x.values[entries])
+
+
+def row_norms(x: Features) -> Tensor:
+    """The Euclidean length of each row."""
+    if isinstance(x, Tensor):
+        return x.norm(dim=1)
+    return x.values.new_zeros(x.block.num_rows).index_add_(0, x.block.row, x.values**2).sqrt()
+
+
 class Projection(nn.Module):
     """One linear map per node type. The rows of featureless nodes stay zero."""
 

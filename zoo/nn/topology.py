@@ -106,6 +106,10 @@ class Topology:
     def link_spans(self) -> dict[Relation, slice]:
         return _spans(self.link_counts)
 
+    def by_type(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Cut a row per node into the rows of each type."""
+        return x.split(list(self.counts.values()))
+
     def derive(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build a structure once per topology, in a form that training may reuse."""
         if key not in self._derived:

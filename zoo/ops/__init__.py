@@ -2,6 +2,7 @@
 
 from zoo.ops.backends import use_backend
 from zoo.ops.block import Block
+from zoo.ops.dense import linear
 from zoo.ops.masking import dropout
 from zoo.ops.products import aggregate, edge_dot
 from zoo.ops.softmax import additive_attention, edge_softmax
@@ -13,5 +14,6 @@ __all__ = [
     "dropout",
     "edge_dot",
     "edge_softmax",
+    "linear",
     "use_backend",
 ]

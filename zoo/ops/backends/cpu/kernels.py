@@ -34,6 +34,8 @@ def products(heads: int, width: int, *, sums: bool, dots: bool, permuted: bool) 
     lanes = tile_heads * tile_width
     tiles = heads // tile_heads * pieces
     ahead = max(4, min(_AHEAD, 1024 // lanes))
+    # Narrow messages cost less to read than to skip.
+    skips_zeros = not dots and lanes > 64
 
     def products(
         start: Int,
@@ -57,9 +59,9 @@ def products(heads: int, width: int, *, sums: bool, dots: bool, permuted: bool) 
                 total = simd.full(0, lanes)
                 if dots:
                     query = simd.clear_first(simd.load(own, row * stride + offset, lanes), overlap)
-                for k in range(rowptr[row], rowptr[row + 1]):
+                first = rowptr[row]
+                for k in range(first, rowptr[row + 1]):
                     soon = min(k + ahead, last)
-                    simd.prefetch(x, col[soon] * stride + offset, lanes)
                     at = (order[k] if permuted else k) * heads + head
                     if permuted:
                         later = order[min(k + 2 * _AHEAD, last)] * heads + head
@@ -67,11 +69,19 @@ def products(heads: int, width: int, *, sums: bool, dots: bool, permuted: bool) 
                             simd.prefetch(weight, later, tile_heads)
                         if dots:
                             simd.prefetch(dot, later, tile_heads)
-                    message = simd.load(x, col[k] * stride + offset, lanes)
                     if sums:
                         scale = simd.load(weight, at, tile_heads)
-                        if dots or simd.any_nonzero(scale):
-                            total += simd.repeat(scale, tile_width) * message
+                    now = k
+                    if skips_zeros:
+                        # Rereading the row's first message is cheaper than a mispredicted branch.
+                        at_soon = (order[soon] if permuted else soon) * heads + head
+                        wanted = simd.any_nonzero(simd.load(weight, at_soon, tile_heads))
+                        soon = first + (soon - first) * wanted
+                        now = first + (k - first) * simd.any_nonzero(scale)
+                    simd.prefetch(x, col[soon] * stride + offset, lanes)
+                    message = simd.load(x, col[now] * stride + offset, lanes)
+                    if sums:
+                        total += simd.repeat(scale, tile_width) * message
                     if dots:
                         product = simd.sum_groups(query * message, tile_heads)
                         if piece:

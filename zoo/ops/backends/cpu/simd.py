@@ -29,7 +29,9 @@ class Vector(types.Type):
 
     def __init__(self, length: int) -> None:
         self.length = length
-        self.llvm = ir.VectorType(_FLOAT, length)
+        # LLVM breaks other sizes into scalars between loop iterations. Spare lanes hold anything.
+        self.capacity = _next_power_of_two(length)
+        self.llvm = ir.VectorType(_FLOAT, self.capacity)
         super().__init__(f"float32x{length}")
 
 
@@ -45,7 +47,8 @@ def load(_: Any, pointer: Any, offset: Any, length: Any) -> Lowering:
     vector = Vector(length.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(builder, args[0], args[1], vector), align=4)
+        lanes = builder.load(_address(builder, args[0], args[1], vector), align=4)
+        return _pad(builder, lanes)
 
     return vector(pointer, types.intp, length), emit
 
@@ -55,7 +58,8 @@ def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Lowering:
     """Write the lanes to ``pointer[offset:]``."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(builder, args[0], args[1], vector), align=4)
+        lanes = _pick(builder, args[2], range(vector.length))
+        builder.store(lanes, _address(builder, args[0], args[1], vector), align=4)
 
     return types.void(pointer, types.intp, vector), emit
 
@@ -85,7 +89,7 @@ def full(_: Any, value: Any, length: Any) -> Lowering:
     vector = Vector(length.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _broadcast(builder, args[0], vector.length)
+        return _broadcast(builder, args[0], vector.capacity)
 
     return vector(types.float32, length), emit
 
@@ -96,7 +100,8 @@ def repeat(_: Any, vector: Any, times: Any) -> Lowering:
     count = times.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _pick(builder, args[0], (lane // count for lane in range(vector.length * count)))
+        lanes = (lane // count for lane in range(vector.length * count))
+        return _pad(builder, _pick(builder, args[0], lanes))
 
     return Vector(vector.length * count)(vector, times), emit
 
@@ -107,14 +112,14 @@ def sum_groups(_: Any, vector: Any, groups: Any) -> Lowering:
     count = groups.literal_value
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = args[0]
+        sums = _pick(builder, args[0], range(vector.length))
         while (size := sums.type.count // count) > 1:
-            half, zero = 1 << (size - 1).bit_length() - 1, sums.type.count
+            half, zero = _next_power_of_two(size) // 2, sums.type.count
             lanes = [(group * size, lane) for group in range(count) for lane in range(half)]
             low = (first + lane for first, lane in lanes)
             high = (first + half + lane if half + lane < size else zero for first, lane in lanes)
             sums = builder.fadd(_pick(builder, sums, low), _pick(builder, sums, high))
-        return sums
+        return _pad(builder, sums)
 
     return Vector(count)(vector, groups), emit
 
@@ -124,7 +129,8 @@ def any_nonzero(_: Any, vector: Any) -> Lowering:
     """Tell whether any lane differs from zero, as NaN does."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        nonzero = builder.fcmp_unordered("!=", args[0], vector.llvm(None))
+        lanes = _pick(builder, args[0], range(vector.length))
+        nonzero = builder.fcmp_unordered("!=", lanes, lanes.type(None))
         bits = ir.IntType(vector.length)
         return builder.icmp_unsigned("!=", builder.bitcast(nonzero, bits), bits(0))
 
@@ -136,8 +142,8 @@ def clear_first(_: Any, vector: Any, count: Any) -> Lowering:
     """Zero the first ``count`` lanes, a number that may vary at run time."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = ir.VectorType(_INT, vector.length)(list(range(vector.length)))
-        cleared = builder.icmp_signed("<", lanes, _broadcast(builder, args[1], vector.length))
+        lanes = ir.VectorType(_INT, vector.capacity)(list(range(vector.capacity)))
+        cleared = builder.icmp_signed("<", lanes, _broadcast(builder, args[1], vector.capacity))
         return builder.select(cleared, vector.llvm(None), args[0])
 
     return vector(vector, types.int32), emit
@@ -171,7 +177,7 @@ def exp(_: Any, vector: Any) -> Lowering:
 
     def emit(builder: Any, x: Any) -> Any:
         def constant(value: float) -> Any:
-            return vector.llvm([value] * vector.length)
+            return vector.llvm([value] * vector.capacity)
 
         def multiply_add(a: Any, b: Any, c: Any) -> Any:
             return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
@@ -181,8 +187,8 @@ def exp(_: Any, vector: Any) -> Lowering:
         rounder = constant(1.5 * 2**23 + 127)
         shifted = multiply_add(x, constant(1 / math.log(2)), rounder)
         n = builder.fsub(shifted, rounder)
-        ints = ir.VectorType(_INT, vector.length)
-        power = builder.shl(builder.bitcast(shifted, ints), ints([23] * vector.length))
+        ints = ir.VectorType(_INT, vector.capacity)
+        power = builder.shl(builder.bitcast(shifted, ints), ints([23] * vector.capacity))
         ln2_head = 355 / 512  # So few bits that its product with n is exact.
         r = multiply_add(n, constant(-ln2_head), x)
         r = multiply_add(n, constant(ln2_head - math.log(2)), r)
@@ -226,20 +232,30 @@ def _lanewise(operation: Callable[..., Any], *operands: Any) -> Lowering:
     (vector,) = {operand for operand in operands if isinstance(operand, Vector)}
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = (_broadcast(builder, x, vector.length) if x.type == _FLOAT else x for x in args)
+        lanes = (_broadcast(builder, x, vector.capacity) if x.type == _FLOAT else x for x in args)
         return operation(builder, *lanes)
 
     return vector(*(vector if kind == vector else types.float32 for kind in operands)), emit
 
 
 def _address(builder: Any, pointer: Any, offset: Any, vector: Vector) -> Any:
-    return builder.bitcast(builder.gep(pointer, [offset]), vector.llvm.as_pointer())
+    unpadded = ir.VectorType(_FLOAT, vector.length)
+    return builder.bitcast(builder.gep(pointer, [offset]), unpadded.as_pointer())
 
 
 def _pick(builder: Any, vector: Any, lanes: Iterable[int]) -> Any:
     """Gather the given lanes, where one past the last reads as zero."""
     mask = list(lanes)
     return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(_INT, len(mask))(mask))
+
+
+def _pad(builder: Any, vector: Any) -> Any:
+    length = vector.type.count
+    return _pick(builder, vector, (min(lane, length) for lane in range(_next_power_of_two(length))))
+
+
+def _next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()
 
 
 def _broadcast(builder: Any, scalar: Any, length: int) -> Any:

@@ -1,0 +1,136 @@
+"""Hu et al., Heterogeneous Graph Transformer."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zoo.graph import Relation, Schema
+from zoo.nn.backbones.base import Backbone
+from zoo.nn.topology import Adjacency, Topology
+from zoo.ops import Block, aggregate, edge_dot, edge_softmax
+
+
+@dataclass(frozen=True, eq=False)
+class TypedAdjacency:
+    """Incoming edges, with a column for each node and each kind of edge that it sends along.
+
+    Kind ``2r`` is relation ``r`` and kind ``2r + 1`` its reverse. Only pairs that occur have a
+    column, so a relation costs in proportion to the nodes that it touches.
+    """
+
+    adjacency: Adjacency
+    senders: Tensor
+    """The node of each column. Columns go kind after kind."""
+    columns_per_kind: list[int]
+
+    @classmethod
+    def build(cls, topology: Topology, relations: tuple[Relation, ...], num_rows: int) -> Self:
+        """Gather the edges that enter the first ``num_rows`` nodes."""
+        source, target = topology.links
+        forward = torch.empty_like(source)
+        for relation, span in topology.link_spans.items():
+            forward[span] = 2 * relations.index(relation)
+        kind = torch.cat([forward, forward + ~topology.mutual])
+        sender, receiver = torch.cat([source, target]), torch.cat([target, source])
+        edges = (receiver < num_rows).nonzero()[:, 0]
+        size = topology.num_nodes
+        columns, col = (kind * size + sender)[edges].unique(return_inverse=True)
+        block, order = Block.from_edges(receiver[edges], col, num_rows, len(columns))
+        counts = (columns // size).bincount(minlength=2 * len(relations))
+        adjacency = Adjacency(block, edges[order] % topology.num_links)
+        return cls(adjacency, columns % size, counts.tolist())
+
+
+class RelationalLinear(nn.Module):
+    """A linear map per node type, followed in each head by a matrix per kind of edge."""
+
+    sender_types: Tensor
+
+    def __init__(self, schema: Schema, channels: int, heads: int) -> None:
+        super().__init__()
+        types = [
+            schema.node_types.index(name) for r in schema.relations for name in (r.source, r.target)
+        ]
+        self.register_buffer(
+            "sender_types", torch.tensor(types, dtype=torch.long), persistent=False
+        )
+        bound = channels**-0.5
+        self.weight = nn.Parameter(
+            torch.empty(len(schema.widths), channels, channels).uniform_(-bound, bound)
+        )
+        self.bias = nn.Parameter(torch.zeros(len(schema.widths), channels))
+        # Starting from the identity, a rare relation behaves sensibly before it has been learned.
+        self.relation = nn.Parameter(torch.eye(channels // heads).repeat(len(types), heads, 1, 1))
+
+    def forward(self, x: Tensor, rows_per_kind: list[int], scale: Tensor | None = None) -> Tensor:
+        """Map rows grouped by kind to ``[rows, heads, width]``, times a scale per kind and head."""
+        heads = self.relation.shape[1:3]
+        relation = self.relation if scale is None else self.relation * scale[..., None, None]
+        # Composing the two maps first leaves one product per row, and nothing in between to store.
+        affine = torch.cat([self.weight, self.bias[:, None]], 1).index_select(0, self.sender_types)
+        composed = torch.einsum("kihd,khde->kihe", affine.unflatten(2, heads), relation).flatten(2)
+        pieces = zip(x.split(rows_per_kind), composed, strict=True)
+        mapped = [torch.addmm(both[-1], rows, both[:-1]) for rows, both in pieces if len(rows)]
+        return torch.cat(mapped or [x]).unflatten(1, heads)
+
+
+class HGTLayer(nn.Module):
+    """``g · W GELU(Σ_s a_st v_s W_r) + (1 - g) · x_t``; PyG's ``HGTConv``.
+
+    Per head, ``a_st ∝ w_st exp((k_s W'_r) · q_t μ_r / √d)`` across all edges that enter ``t``.
+    Without ``skip`` the second term is left to the caller's own residual.
+    """
+
+    def __init__(self, schema: Schema, channels: int, heads: int, *, skip: bool) -> None:
+        super().__init__()
+        self.skip = skip
+        self.queries = nn.ModuleList(nn.Linear(channels, channels) for _ in schema.node_types)
+        self.keys = RelationalLinear(schema, channels, heads)
+        self.values = RelationalLinear(schema, channels, heads)
+        self.priors = nn.Parameter(torch.ones(2 * len(schema.relations), heads))
+        self.outputs = nn.ModuleList(nn.Linear(channels, channels) for _ in schema.node_types)
+        self.gates = nn.Parameter(torch.ones(len(schema.node_types)))
+
+    def forward(
+        self, x: Tensor, edges: TypedAdjacency, weight: Tensor | None, rows_per_type: list[int]
+    ) -> Tensor:
+        block = edges.adjacency.block
+        receivers = x[: block.num_rows].split(rows_per_type)
+        senders = x.index_select(0, edges.senders)
+        head_width = x.shape[1] // self.priors.shape[1]
+        keys = self.keys(senders, edges.columns_per_kind, self.priors / head_width**0.5)
+        values = self.values(senders, edges.columns_per_kind)
+        queries = torch.cat([self.queries[kind](rows) for kind, rows in enumerate(receivers)])
+        scores = edge_dot(block, queries.unflatten(1, keys.shape[1:]), keys)
+        attention = edge_softmax(block, scores, edges.adjacency.weigh(weight))
+        heard = F.gelu(aggregate(block, attention, values).flatten(1)).split(rows_per_type)
+
+        updates = []
+        for kind, (own, messages) in enumerate(zip(receivers, heard, strict=True)):
+            gate = self.gates[kind].sigmoid()
+            update = gate * self.outputs[kind](messages)
+            updates.append(update + (1 - gate) * own if self.skip else update)
+        return torch.cat(updates)
+
+
+class HGT(Backbone):
+    """Attention over all of a node's edges, with parameters per node type and per relation."""
+
+    def make_layer(self) -> nn.Module:
+        channels, heads = self.settings.hidden_channels, self.settings.heads
+        # The stack's residual takes the place of the skip, and carries the input free of dropout.
+        return HGTLayer(self.schema, channels, heads, skip=not self.settings.residual)
+
+    def propagate(
+        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
+    ) -> Tensor:
+        relations = self.schema.relations
+        edges = topology.derive(
+            ("hgt", relations, num_rows),
+            lambda: TypedAdjacency.build(topology, relations, num_rows),
+        )
+        spans = topology.node_spans.values()
+        return layer(x, edges, weight, [s.stop - s.start for s in spans if s.stop <= num_rows])

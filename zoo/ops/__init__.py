@@ -1,5 +1,6 @@
 """Sparse primitives that every model is written over; see docs/kernels.md."""
 
+from zoo.ops.allocator import keep_freed_memory
 from zoo.ops.backends import use_backend
 from zoo.ops.block import Block
 from zoo.ops.dense import linear
@@ -14,6 +15,7 @@ __all__ = [
     "dropout",
     "edge_dot",
     "edge_softmax",
+    "keep_freed_memory",
     "linear",
     "use_backend",
 ]

@@ -1,14 +1,20 @@
 """A typed graph with texts, numbers and labels, held as plain arrays."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from zoo.errors import InputError, require_choice
 from zoo.graph.schema import Relation, Schema
 
-Matrix = np.ndarray | csr_array
+if TYPE_CHECKING:
+    from torch_geometric.data import Data, HeteroData
+
+Matrix: TypeAlias = np.ndarray | csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,27 @@ class Labels:
         """Positions of the rows that have a label."""
         return np.flatnonzero((self.values[:, 0] if self.multilabel else self.values) >= 0)
 
+    def check(self, owner: str, count: int) -> None:
+        """Refuse labels that do not fit ``count`` rows. ``owner`` names those rows in messages."""
+        values, width = self.values, len(self.classes)
+        if not _is_array(values, "iu") or values.shape not in ((count,), (count, width)):
+            raise InputError(
+                f"The labels of {owner} are {_describe(values)}. Give a NumPy array of {count} "
+                f"integers, or of shape ({count}, {width}) for several labels each."
+            )
+        _require_distinct(self.classes, f"The classes of {owner}")
+        highest = 1 if self.multilabel else width - 1
+        if len(outside := values[(values < -1) | (values > highest)]):
+            raise InputError(
+                f"The labels of {owner} include {outside[0]}. "
+                f"Use 0 to {highest}, or -1 for unlabelled."
+            )
+        if self.multilabel and len(mixed := np.flatnonzero((values < 0).sum(axis=1) % width)):
+            raise InputError(
+                f"Row {mixed[0]} of {owner} has some labels known and others not. "
+                "Give all its flags as 0 or 1, or all as -1."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -36,6 +63,24 @@ class Split:
     train: np.ndarray
     val: np.ndarray
     test: np.ndarray
+
+    def check(self, owner: str, count: int) -> None:
+        """Refuse parts that overlap or lie outside ``count`` rows."""
+        parts = {"train": self.train, "val": self.val, "test": self.test}
+        for name, part in parts.items():
+            if not _is_array(part, "iu") or part.ndim != 1:
+                raise InputError(
+                    f"The {name} set of {owner} is {_describe(part)}. Give a NumPy array of "
+                    "integer positions; np.flatnonzero makes one from a mask."
+                )
+            _require_positions(part, count, f"The {name} set of {owner}")
+        uses = np.bincount(np.concatenate(list(parts.values()), dtype=np.int64))
+        if len(repeated := np.flatnonzero(uses > 1)):
+            places = " and ".join(name for name, part in parts.items() if repeated[0] in part)
+            raise InputError(
+                f"The split of {owner} lists row {repeated[0]} more than once, in {places}. "
+                "Put each row in one set at most."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +97,33 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def check(self, owner: str) -> None:
+        """Refuse repeated ids, numbers that are not finite, and fields of another length."""
+        _require_strings(self.ids, len(self), "ids", owner)
+        _require_distinct(self.ids, f"The ids of {owner}")
+        if self.text is not None:
+            _require_strings(self.text, len(self), "texts", owner)
+        if self.x is not None:
+            self._check_numbers(self.x, owner)
+        if self.labels is not None:
+            self.labels.check(owner, len(self))
+        if self.split is not None:
+            self.split.check(owner, len(self))
+
+    def _check_numbers(self, x: Matrix, owner: str) -> None:
+        entries = x.data if isinstance(x, csr_array) else x
+        if not _is_array(entries, "biuf") or x.ndim != 2 or x.shape[0] != len(self):
+            raise InputError(
+                f"The x of {owner} is {_describe(x)}. Give a NumPy array or a SciPy csr_array "
+                f"of numbers, with shape ({len(self)}, width)."
+            )
+        if not np.isfinite(entries).all():
+            row = np.flatnonzero(~np.isfinite(abs(x).sum(axis=1)))[0]
+            raise InputError(
+                f"The x of {owner} holds NaN or infinity, first for {self.ids[row]!r}. "
+                "Fill those in, or set the whole row to 0 to mark it as missing."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -65,13 +137,67 @@ class Edges:
     def __len__(self) -> int:
         return self.index.shape[1]
 
+    def check(self, owner: str, sources: int, targets: int) -> None:
+        """Refuse ends beyond the given numbers of nodes, and fields of another length."""
+        if not _is_array(self.index, "iu") or self.index.shape[:-1] != (2,):
+            raise InputError(
+                f"The index of {owner} is {_describe(self.index)}. "
+                "Give a NumPy array of integers with shape (2, edges)."
+            )
+        _require_positions(self.index[0], sources, f"A source of {owner}")
+        _require_positions(self.index[1], targets, f"A target of {owner}")
+        if self.text is not None:
+            _require_strings(self.text, len(self), "texts", owner)
+        if self.labels is not None:
+            self.labels.check(owner, len(self))
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Typed nodes and edges. Models add each relation's reverse themselves."""
+    """Typed nodes and edges. Models add each relation's reverse themselves.
+
+    Raises:
+        InputError: On construction, if the parts do not fit together.
+    """
 
     nodes: dict[str, Nodes]
     edges: dict[Relation, Edges] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not any(map(len, self.nodes.values())):
+            raise InputError("The graph has no nodes. Give at least one.")
+        for name, nodes in self.nodes.items():
+            nodes.check(f"the {name!r} nodes")
+        # Callers may key the edges by plain triples, as PyG does.
+        object.__setattr__(self, "edges", {Relation(*key): e for key, e in self.edges.items()})
+        for relation, edges in self.edges.items():
+            ends = (relation.source, relation.target)
+            for end in ends:
+                require_choice("node type", end, self.nodes)
+            edges.check(f"the {tuple(relation)} edges", *(len(self.nodes[end]) for end in ends))
+
+    @staticmethod
+    def from_pyg(data: "Data | HeteroData", target: str | None = None) -> "Graph":
+        """Convert PyG data. ``docs/data.md`` lists the attributes that are read.
+
+        Args:
+            target: The node type to classify, needed if several have ``y``.
+        """
+        from zoo.graph import pyg  # Importing PyG takes seconds.
+
+        return pyg.from_pyg(data, target)
+
+    def to_pyg(self) -> "Data | HeteroData":
+        """Convert to ``HeteroData``, or to ``Data`` if nodes and edges each have one type."""
+        from zoo.graph import pyg
+
+        return pyg.to_pyg(self)
+
+    def with_target(self, node_type: str) -> Self:
+        """Choose the type to classify, where several have labels."""
+        labelled = [name for name, nodes in self.nodes.items() if nodes.labels is not None]
+        require_choice("labelled node type", node_type, labelled)
+        return replace(self, nodes={node_type: self.nodes[node_type]} | self.nodes)
 
     @property
     def target(self) -> str:
@@ -89,3 +215,40 @@ class Graph:
             classes=labels.classes if labels else (),
             multilabel=labels.multilabel if labels else False,
         )
+
+
+def _is_array(value: object, kinds: str) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in kinds
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, np.ndarray | csr_array):
+        return f"an array of {value.dtype} with shape {value.shape}"
+    return f"a {type(value).__name__}"
+
+
+def _require_positions(positions: np.ndarray, count: int, subject: str) -> None:
+    if len(outside := positions[(positions < 0) | (positions >= count)]):
+        raise InputError(
+            f"{subject} refers to position {outside[0]}, but there are {count} such nodes. "
+            "Count positions from 0 within each node type."
+        )
+
+
+def _require_strings(values: Sequence[str], count: int, field: str, owner: str) -> None:
+    if len(values) != count:
+        raise InputError(
+            f"There are {len(values)} {field} for {owner}, which number {count}. Give one for each."
+        )
+    if not all(issubclass(kind, str) for kind in set(map(type, values))):
+        row, value = next((row, v) for row, v in enumerate(values) if not isinstance(v, str))
+        raise InputError(
+            f"The {field} of {owner} must be strings, but row {row} is {value!r}. "
+            "Convert them, writing a missing text as ''."
+        )
+
+
+def _require_distinct(names: Sequence[str], subject: str) -> None:
+    if len(set(names)) < len(names):
+        [(name, times)] = Counter(names).most_common(1)
+        raise InputError(f"{subject} hold {name!r} {times} times. Make them distinct.")

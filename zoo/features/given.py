@@ -1,7 +1,7 @@
 """The graph's own numbers as features."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, issparse
+from scipy.sparse import csr_array, diags_array
 
 from zoo.errors import InputError
 from zoo.features.featurizer import Featurizer, Fitted, State
@@ -44,7 +44,7 @@ class Given(Featurizer):
 def _convert(x: Matrix, sparse: bool) -> Matrix:
     """Copy to float64, in which large offsets such as timestamps can be centred."""
     if not sparse:
-        return np.array(csr_array(x).toarray() if issparse(x) else x, np.float64)
+        return np.array(x.toarray() if isinstance(x, csr_array) else x, np.float64)
     converted = csr_array(x, dtype=np.float64, copy=True)
     converted.sum_duplicates()
     converted.eliminate_zeros()

@@ -1,11 +1,13 @@
 """Text in any script, to counts of terms."""
 
 import re
+import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import count, pairwise
+from typing import AnyStr
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,6 +37,11 @@ UNSPACED = (
     "\uac00-\ud7a3"  # Hangul, where particles join the word
 )
 
+_FOLD_ASCII = bytes.maketrans(
+    (string.ascii_uppercase + string.punctuation).encode(),
+    (string.ascii_lowercase + " " * len(string.punctuation)).encode(),
+)
+
 
 def count_terms(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
     """Return counts ``[texts, terms]`` and the terms.
@@ -42,17 +49,19 @@ def count_terms(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
     A term is a case-folded Porter stem of a word of two or more characters that is no stop word.
     In scripts written without spaces, every character and every adjacent pair is a term.
     """
-    # Splitting at spaces is several times faster than a pattern, and the pieces repeat, so the
+    # Splitting bytes is several times faster than a pattern, and the pieces repeat, so the
     # pattern and the stemmer see each distinct piece once. A product then joins the two counts.
-    piece_counts, pieces = _count(text.split() for text in texts)
+    piece_counts, pieces = _count(
+        text.encode(errors="replace").translate(_FOLD_ASCII).split() for text in texts
+    )
     stemmer = Stemmer("porter", 0)
-    term_counts, terms = _count(_terms(piece, stemmer) for piece in pieces)
+    term_counts, terms = _count(_terms(piece.decode(), stemmer) for piece in pieces)
     return piece_counts @ term_counts, terms
 
 
-def _count(rows: Iterable[list[str]]) -> tuple[csr_array, list[str]]:
+def _count(rows: Iterable[list[AnyStr]]) -> tuple[csr_array, list[AnyStr]]:
     """Count each row's strings, numbering them as they first appear."""
-    numbers: dict[str, int] = defaultdict(count().__next__)
+    numbers: dict[AnyStr, int] = defaultdict(count().__next__)
     columns: list[int] = []
     ends = [0]
     for row in rows:
@@ -60,7 +69,9 @@ def _count(rows: Iterable[list[str]]) -> tuple[csr_array, list[str]]:
         ends.append(len(columns))
     ones = np.ones(len(columns), np.float32)
     shape = (len(ends) - 1, len(numbers))
-    return csr_array((ones, np.array(columns, np.int64), ends), shape), list(numbers)
+    return csr_array((ones, np.fromiter(columns, np.int64, len(columns)), ends), shape), list(
+        numbers
+    )
 
 
 def _terms(piece: str, stemmer: Stemmer) -> list[str]:

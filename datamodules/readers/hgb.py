@@ -63,7 +63,7 @@ class Archive:
     def _open(self, member: str) -> Iterator[BufferedReader]:
         with ZipFile(self.path) as archive, archive.open(f"{self.folder}/{member}") as file:
             # zipfile's own readline is slow on lines of several kilobytes.
-            yield BufferedReader(file, 1 << 20)  # type: ignore[type-var]
+            yield BufferedReader(file, 1 << 20)  # type: ignore[arg-type]
 
 
 class _SparseRows:

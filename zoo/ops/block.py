@@ -96,7 +96,7 @@ class Block:
         return self if col is self.col else Block(self.rowptr.to(device), col, self.num_cols)
 
     def balanced_cuts(self, num_parts: int) -> np.ndarray:
-        """Bound ``num_parts`` runs of rows of about equal work, an entry or a row being one unit."""
+        """Bound ``num_parts`` runs of rows of about equal work, counting entries and rows."""
         if num_parts not in self._cuts:
             work = self.rowptr.cpu().numpy() + np.arange(self.num_rows + 1)
             self._cuts[num_parts] = work.searchsorted(np.linspace(0, work[-1], num_parts + 1))

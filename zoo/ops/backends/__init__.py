@@ -15,6 +15,7 @@ from zoo.ops.backends.definition import TorchBackend
 
 BackendName = Literal["torch", "numba", "triton"]
 
+_HAS_TRITON = find_spec("triton") is not None
 _forced: ContextVar[BackendName | None] = ContextVar("forced_backend", default=None)
 
 
@@ -34,16 +35,17 @@ def use_backend(name: BackendName) -> Iterator[None]:
 
 def backend_for(operand: Tensor) -> TorchBackend:
     """Return the forced or else the fastest back end that can take this operand."""
-    name = _forced.get() or _fastest(operand.device.type)
+    name = _forced.get() or _fastest(operand)
     supported = operand.dtype == torch.float32 and 0 not in operand.shape[1:]
     return _load(name if supported and (operand.is_cpu or name != "numba") else "torch")
 
 
-@cache
-def _fastest(device_type: str) -> BackendName:
-    if device_type == "cpu":
+def _fastest(operand: Tensor) -> BackendName:
+    if operand.is_cpu:
         return "numba"
-    return "triton" if device_type == "cuda" and find_spec("triton") else "torch"
+    # The Triton kernels add up a hub's segments in whatever order they finish.
+    suits_triton = operand.is_cuda and not torch.are_deterministic_algorithms_enabled()
+    return "triton" if suits_triton and _HAS_TRITON else "torch"
 
 
 @cache

@@ -9,37 +9,32 @@ from torch.autograd.function import Function
 
 from zoo.ops.backends.cpu import kernels
 from zoo.ops.backends.cpu.launch import Kernel
-from zoo.ops.backends.definition import TorchBackend
+from zoo.ops.backends.fused import FusedBackend
 from zoo.ops.block import Block
 
 # A softmax spends about as long on a score as a product does on this many floats.
 _SCORE_WORK = 16
 
 
-class NumbaBackend(TorchBackend):
+class NumbaBackend(FusedBackend):
     """Threaded numba kernels, whose results do not depend on the number of threads."""
 
-    def aggregate(self, block: Block, weight: Tensor, x: Tensor) -> Tensor:
-        out = x.new_empty(block.num_rows, *x.shape[1:])
-        _products(block, None, x, weight=weight, out=out)
-        return out
-
-    def aggregate_transposed(self, block: Block, weight: Tensor, x: Tensor) -> Tensor:
-        out = x.new_empty(block.num_cols, *x.shape[1:])
-        _products(*block.transpose, x, weight=weight, out=out)
-        return out
-
-    def edge_dot(self, block: Block, q: Tensor, k: Tensor) -> Tensor:
-        dot = q.new_empty(block.num_edges, *q.shape[1:-1])
-        _products(block, None, k, own=q, dot=dot)
-        return dot
-
-    def aggregate_backward(
-        self, block: Block, weight: Tensor, x: Tensor, grad: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        grad_weight, grad_x = torch.empty_like(weight), torch.empty_like(x)
-        _products(*block.transpose, grad, weight=weight, out=grad_x, own=x, dot=grad_weight)
-        return grad_weight, grad_x
+    def products(
+        self,
+        block: Block,
+        order: Tensor | None,
+        x: Tensor,
+        *,
+        weight: Tensor | None = None,
+        out: Tensor | None = None,
+        own: Tensor | None = None,
+        dot: Tensor | None = None,
+    ) -> None:
+        heads, width = x.shape[1:-1].numel(), x.shape[-1]
+        kernel = kernels.products(
+            heads, width, sums=out is not None, dots=dot is not None, permuted=order is not None
+        )
+        _over_rows(kernel, block, heads * width, block.col, order, x, weight, out, own, dot)
 
     def softmax(
         self, block: Block, scores: Tensor, weight: Tensor | None, needs_weight_grad: bool
@@ -81,6 +76,8 @@ class NumbaBackend(TorchBackend):
         return grad_source, grad_target, grad_weight
 
     def dropout(self, x: Tensor, p: float) -> Tensor:
+        if p == 1:
+            return super().dropout(x, p)
         seed = int(torch.randint(2**63 - 1, (), device="cpu"))
         return _Dropout.apply(x, seed, round((1 - p) * 2**53))
 
@@ -104,23 +101,6 @@ class _Dropout(Function):
 def _over_rows(kernel: Kernel, block: Block, work: int, *operands: Tensor | int | None) -> None:
     """Run a kernel that handles ``work`` floats an entry, sharing the entries among threads."""
     kernel(block.balanced_cuts, (block.num_edges + block.num_rows) * work, block.rowptr, *operands)
-
-
-def _products(
-    block: Block,
-    order: Tensor | None,
-    x: Tensor,
-    *,
-    weight: Tensor | None = None,
-    out: Tensor | None = None,
-    own: Tensor | None = None,
-    dot: Tensor | None = None,
-) -> None:
-    heads, width = x.shape[1:-1].numel(), x.shape[-1]
-    kernel = kernels.products(
-        heads, width, sums=out is not None, dots=dot is not None, permuted=order is not None
-    )
-    _over_rows(kernel, block, heads * width, block.col, order, x, weight, out, own, dot)
 
 
 def _softmax(

@@ -135,7 +135,8 @@ def softmax(heads: int, slope: float | None) -> Kernel:
                 exp = simd.exp(simd.minimum(margin, MAX_EXPONENT))
                 simd.store(attention, k * heads, exp)
                 total += weight[k] * exp if weighted else exp
-            total = simd.where_greater(total, 0, total, np.inf)
+            # A row without weight divides by infinity, and so gives zeros.
+            total += simd.where_greater(total, 0, 0, np.inf)
             for k in range(first, end):
                 exp = simd.load(attention, k * heads, heads)
                 simd.store(attention, k * heads, (weight[k] * exp if weighted else exp) / total)

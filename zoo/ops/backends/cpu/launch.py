@@ -40,7 +40,9 @@ class Kernel:
     def __init__(self, function: Callable[..., None]) -> None:
         # Each specialisation gets a name, and so cache files, of its own. Numba numbers the
         # entries under one name without a lock, so two processes could mix theirs up.
-        constants = sorted(inspect.getclosurevars(function).nonlocals.items())
+        scope = inspect.getclosurevars(function)
+        numbers = {name: x for name, x in scope.globals.items() if isinstance(x, int | float)}
+        constants = sorted({**numbers, **scope.nonlocals}.items())
         digest = zlib.crc32(repr(constants).encode(), _SIMD_VERSION)
         function.__qualname__ = f"{function.__name__}_{digest:08x}"
         parameters = inspect.signature(function).parameters.values()

@@ -79,10 +79,9 @@ def by_type(x, topology):
     return {name: x[span] for name, span in topology.node_spans.items()}
 
 
-def linears(name, modules):
+def stacked(name, linears):
     return {
-        f"{name}.{number}.{part}": getattr(module, part)
-        for number, module in enumerate(modules)
+        f"{name}.{part}": torch.stack([getattr(linear, part) for linear in linears])
         for part in ("weight", "bias")
     }
 
@@ -141,7 +140,7 @@ def test_han_layer_equals_hanconv(papers, topology, x, weight):
             counts = counts @ dense_step(topology, torch.ones(topology.num_links), *ends)
         edges[path.end, f"path{number}", path.start] = counts.T.nonzero().T
     conv = randomised(HANConv(WIDTH, WIDTH, (types, list(edges)), HEADS))
-    parameters = linears("projections", [conv.proj[name] for name in types]) | {
+    parameters = stacked("projection", [conv.proj[name] for name in types]) | {
         "source": torch.cat([conv.lin_src["__".join(kind)] for kind in edges]),
         "target": torch.cat([conv.lin_dst["__".join(kind)] for kind in edges]),
         "semantics.0.summary.weight": conv.k_lin.weight,
@@ -170,14 +169,14 @@ def test_hgt_layer_equals_hgtconv(papers, topology, x, weight):
     fused = [conv.kqv_lin.lins[name] for name in types]
     key, query, value = torch.stack([linear.weight for linear in fused]).chunk(3, 1)
     key_bias, query_bias, value_bias = torch.stack([linear.bias for linear in fused]).chunk(3, 1)
-    parameters = linears("outputs", [conv.out_lin.lins[name] for name in types]) | {
-        **{f"queries.{number}.weight": part for number, part in enumerate(query)},
-        **{f"queries.{number}.bias": part for number, part in enumerate(query_bias)},
-        "keys.weight": key.mT,
-        "keys.bias": key_bias,
+    parameters = stacked("outputs", [conv.out_lin.lins[name] for name in types]) | {
+        "queries.weight": query,
+        "queries.bias": query_bias,
+        "keys.typed.weight": key,
+        "keys.typed.bias": key_bias,
         "keys.relation": conv.k_rel.weight.unflatten(0, (HEADS, -1)).transpose(0, 1),
-        "values.weight": value.mT,
-        "values.bias": value_bias,
+        "values.typed.weight": value,
+        "values.typed.bias": value_bias,
         "values.relation": conv.v_rel.weight.unflatten(0, (HEADS, -1)).transpose(0, 1),
         "priors": torch.cat([conv.p_rel["__".join(kind)] for kind in edges]),
         "gates": torch.cat([conv.skip[name] for name in types]),
@@ -203,7 +202,7 @@ def magnn_by_instance(layer, topology, x, weight):
         nodes = torch.cat([nodes[walk], onward[:, None]], 1)
 
     rows = by_type(x, topology)
-    h = {name: project(rows[name]) for name, project in zip(rows, layer.projections, strict=True)}
+    h = {name: layer.projection(rows[name], number) for number, name in enumerate(rows)}
     visited = [
         torch.view_as_complex(h[name][at].unflatten(1, (-1, 2)))
         for name, at in zip(path.types, nodes.T, strict=True)

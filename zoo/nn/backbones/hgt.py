@@ -9,8 +9,9 @@ from torch import Tensor, nn
 
 from zoo.graph import Relation, Schema
 from zoo.nn.backbones.base import Backbone
+from zoo.nn.backbones.typed import TypedLinear
 from zoo.nn.topology import Adjacency, Topology
-from zoo.ops import Block, aggregate, edge_dot, edge_softmax
+from zoo.ops import Block, aggregate, edge_dot, edge_softmax, linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +58,7 @@ class RelationalLinear(nn.Module):
         self.register_buffer(
             "sender_types", torch.tensor(types, dtype=torch.long), persistent=False
         )
-        bound = channels**-0.5
-        self.weight = nn.Parameter(
-            torch.empty(len(schema.widths), channels, channels).uniform_(-bound, bound)
-        )
-        self.bias = nn.Parameter(torch.zeros(len(schema.widths), channels))
+        self.typed = TypedLinear(len(schema.node_types), channels)
         # Starting from the identity, a rare relation behaves sensibly before it has been learned.
         self.relation = nn.Parameter(torch.eye(channels // heads).repeat(len(types), heads, 1, 1))
 
@@ -70,10 +67,11 @@ class RelationalLinear(nn.Module):
         heads = self.relation.shape[1:3]
         relation = self.relation if scale is None else self.relation * scale[..., None, None]
         # Composing the two maps first leaves one product per row, and nothing in between to store.
-        affine = torch.cat([self.weight, self.bias[:, None]], 1).index_select(0, self.sender_types)
-        composed = torch.einsum("kihd,khde->kihe", affine.unflatten(2, heads), relation).flatten(2)
+        affine = torch.cat([self.typed.weight, self.typed.bias[..., None]], 2)
+        affine = affine.index_select(0, self.sender_types).unflatten(1, heads)
+        composed = (relation.mT @ affine).flatten(1, 2)
         pieces = zip(x.split(rows_per_kind), composed, strict=True)
-        mapped = [torch.addmm(both[-1], rows, both[:-1]) for rows, both in pieces if len(rows)]
+        mapped = [linear(rows, both[:, :-1], both[:, -1]) for rows, both in pieces if len(rows)]
         return torch.cat(mapped or [x]).unflatten(1, heads)
 
 
@@ -87,11 +85,11 @@ class HGTLayer(nn.Module):
     def __init__(self, schema: Schema, channels: int, heads: int, *, skip: bool) -> None:
         super().__init__()
         self.skip = skip
-        self.queries = nn.ModuleList(nn.Linear(channels, channels) for _ in schema.node_types)
+        self.queries = TypedLinear(len(schema.node_types), channels)
         self.keys = RelationalLinear(schema, channels, heads)
         self.values = RelationalLinear(schema, channels, heads)
         self.priors = nn.Parameter(torch.ones(2 * len(schema.relations), heads))
-        self.outputs = nn.ModuleList(nn.Linear(channels, channels) for _ in schema.node_types)
+        self.outputs = TypedLinear(len(schema.node_types), channels)
         self.gates = nn.Parameter(torch.ones(len(schema.node_types)))
 
     def forward(
@@ -103,15 +101,17 @@ class HGTLayer(nn.Module):
         head_width = x.shape[1] // self.priors.shape[1]
         keys = self.keys(senders, edges.columns_per_kind, self.priors / head_width**0.5)
         values = self.values(senders, edges.columns_per_kind)
-        queries = torch.cat([self.queries[kind](rows) for kind, rows in enumerate(receivers)])
+        queries = torch.cat(
+            [self.queries(own, node_type) for node_type, own in enumerate(receivers)]
+        )
         scores = edge_dot(block, queries.unflatten(1, keys.shape[1:]), keys)
         attention = edge_softmax(block, scores, edges.adjacency.weigh(weight))
         heard = F.gelu(aggregate(block, attention, values).flatten(1)).split(rows_per_type)
 
         updates = []
-        for kind, (own, messages) in enumerate(zip(receivers, heard, strict=True)):
-            gate = self.gates[kind].sigmoid()
-            update = gate * self.outputs[kind](messages)
+        for node_type, own in enumerate(receivers):
+            gate = self.gates[node_type].sigmoid()
+            update = gate * self.outputs(heard[node_type], node_type)
             updates.append(update + (1 - gate) * own if self.skip else update)
         return torch.cat(updates)
 

@@ -59,11 +59,11 @@ class MAGNNLayer(MetaPathLayer):
 
         # A node's instances all hold the node itself, and their attention sums to one, or to zero.
         mass = attention.new_zeros(own.num_rows).index_add_(0, own.col, attention[:, 0].detach())
-        total = receivers * mass.sign()[:, None]
+        total = receivers * (mass.sign()[:, None] / len(path.types))
         for block, h, angle in positions:
             attended = aggregate(block, attention, h.unflatten(1, (len(probes), -1)))
-            total = total + _rotate(attended.flatten(1), angle)
-        return F.elu(total / len(path.types))
+            total = total.add(_rotate(attended.flatten(1), angle), alpha=1 / len(path.types))
+        return F.elu(total)
 
 
 def _rotate(x: Tensor, angle: Tensor) -> Tensor:

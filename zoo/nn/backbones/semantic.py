@@ -9,9 +9,11 @@ from torch import Tensor, nn
 
 from zoo.graph.metapaths import MetaPath, derive_metapaths, parse_metapaths
 from zoo.nn.backbones.base import Backbone
+from zoo.nn.backbones.typed import TypedLinear
 from zoo.nn.backbones.walks import Walks, sample_walks
 from zoo.nn.layers import glorot
 from zoo.nn.topology import Topology
+from zoo.ops import linear
 
 SUMMARY_NODES = 1024
 """Most nodes that a training step draws to estimate a mean over their type."""
@@ -40,7 +42,7 @@ class SemanticAttention(nn.Module):
         if self.training and len(embeddings[0]):
             shares = self._estimate(embeddings)
             # A short memory keeps up with the weights, yet spans both passes of an SSDA step.
-            self.shares = self.shares.lerp(shares.detach().to(self.shares.dtype), 0.5)
+            self.shares.lerp_(shares.detach().to(self.shares.dtype), 0.5)
         mixed = shares[0] * embeddings[0]
         for share, embedding in zip(shares[1:], embeddings[1:], strict=True):
             mixed = mixed.addcmul(share, embedding)
@@ -50,8 +52,8 @@ class SemanticAttention(nn.Module):
         if (count := len(embeddings[0])) > SUMMARY_NODES:
             drawn = torch.randint(count, (SUMMARY_NODES,), device=self.shares.device)
             embeddings = [embedding.index_select(0, drawn) for embedding in embeddings]
-        summaries = self.summary(torch.stack(list(embeddings))).tanh().mean(1)
-        return (summaries * self.query).sum(1).softmax(0)
+        hidden = linear(torch.stack(list(embeddings)), self.summary.weight, self.summary.bias)
+        return (hidden.tanh().mean(1) * self.query).sum(1).softmax(0)
 
 
 class MetaPathLayer(nn.Module, ABC):
@@ -65,11 +67,11 @@ class MetaPathLayer(nn.Module, ABC):
             [number for number, path in enumerate(paths) if path.start == name]
             for name in node_types
         ]
-        self.projections = nn.ModuleList(nn.Linear(channels, channels) for _ in node_types)
+        self.projection = TypedLinear(len(node_types), channels)
         self.semantics = nn.ModuleDict(
             {
-                str(kind): SemanticAttention(len(numbers), channels)
-                for kind, numbers in enumerate(self.paths_of)
+                str(node_type): SemanticAttention(len(numbers), channels)
+                for node_type, numbers in enumerate(self.paths_of)
                 if len(numbers) > 1
             }
         )
@@ -83,18 +85,18 @@ class MetaPathLayer(nn.Module, ABC):
     ) -> Tensor:
         @cache
         def rows(name: str) -> Tensor:
-            return self.projections[self.node_types.index(name)](x[topology.node_spans[name]])
+            return self.projection(x[topology.node_spans[name]], self.node_types.index(name))
 
         outputs = []
-        for kind, name in enumerate(self.node_types):
+        for node_type, name in enumerate(self.node_types):
             if topology.node_spans[name].stop > num_rows:
                 break
             embeddings = []
-            for number in self.paths_of[kind]:
+            for number in self.paths_of[node_type]:
                 walks = sample_walks(topology, self.paths[number], cap, weight)
                 embeddings.append(self.attend(number, rows, walks, walks.weigh(weight)))
             if len(embeddings) > 1:
-                embeddings = [self.semantics[str(kind)](embeddings)]
+                embeddings = [self.semantics[str(node_type)](embeddings)]
             outputs += embeddings or [x.new_zeros(topology.counts[name], x.shape[1])]
         return torch.cat(outputs)
 

@@ -1,0 +1,133 @@
+"""Fitting and scoring one task."""
+
+import logging
+import signal
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+
+from zoo.ops import keep_freed_memory
+from zoo.training.resumption import AtomicCheckpointIO, PeriodicSave, Stopwatch
+from zoo.training.selection import Selection
+from zoo.training.settings import TrainerSettings
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What came of a fit."""
+
+    val: dict[str, float]
+    """The best epoch's validation results, by names such as ``micro_f1`` and ``loss``."""
+    test: dict[str, float]
+    """The test results of the same weights; empty if the test was left out."""
+    best_epoch: int
+    """Counted from 1."""
+    history: list[dict[str, float]]
+    """Each epoch's logged values, by names such as ``train/loss``."""
+    seconds: float
+
+    @property
+    def epochs(self) -> int:
+        return len(self.history)
+
+
+def fit(
+    task: LightningModule,
+    data: LightningDataModule,
+    settings: TrainerSettings | None = None,
+    *,
+    callbacks: Sequence[Callback] = (),
+    state_file: Path | None = None,
+    test: bool = True,
+) -> Fit:
+    """Train a task, leave it with its best weights on validation, and test those once.
+
+    Call ``torch.manual_seed`` before building the task: on CPU that decides the result.
+
+    Args:
+        task: Declares ``monitor`` and ``mode``, and logs its monitor and ``val/loss``.
+        data: The training, validation and test batches.
+        settings: By default, ``TrainerSettings()``.
+        callbacks: Such as a ``ProgressReport``. Without one, nothing is printed.
+        state_file: Where to save the fit from time to time. If it exists, the fit goes on from it.
+        test: False leaves the test labels unread, as tuning should.
+
+    Raises:
+        DivergenceError: A logged value became NaN or infinite.
+    """
+    settings = settings or TrainerSettings()
+    keep_freed_memory()
+    stopwatch = Stopwatch()
+    selection = Selection(str(task.monitor), str(task.mode), settings.patience)
+    saving = [PeriodicSave(state_file, settings.save_seconds)] if state_file else []
+    saved = state_file if state_file and state_file.exists() else None
+    with _quiet_lightning():
+        trainer = Trainer(
+            max_epochs=settings.max_epochs,
+            accelerator=settings.device_type,
+            devices=1,
+            precision=settings.precision,
+            callbacks=[stopwatch, selection, *callbacks, *saving],
+            # A fit on one device is no cluster job, whatever SLURM's variables say.
+            plugins=[LightningEnvironment(), AtomicCheckpointIO()],
+            logger=False,
+            enable_checkpointing=bool(saving),
+            enable_progress_bar=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            # What a task caches while testing must stay usable for further training.
+            inference_mode=False,
+        )
+        with _ordinary_interruptions(trainer):
+            trainer.fit(task, datamodule=data, ckpt_path=saved, weights_only=True)
+        task.load_state_dict(selection.best_weights)
+        with _ordinary_interruptions(trainer):
+            tested = trainer.test(task, datamodule=data, verbose=False)[0] if test else {}
+    return Fit(
+        val=_of_stage("val/", selection.best),
+        test=_of_stage("test/", tested),
+        best_epoch=selection.best_index + 1,
+        history=selection.history,
+        seconds=stopwatch.seconds,
+    )
+
+
+def _of_stage(prefix: str, logged: Mapping[str, float]) -> dict[str, float]:
+    return {name.removeprefix(prefix): logged[name] for name in logged if name.startswith(prefix)}
+
+
+@contextmanager
+def _ordinary_interruptions(trainer: Trainer) -> Iterator[None]:
+    """Undo Lightning's turning Ctrl-C into exit status 1, and SIGTERM into status 0 or nothing."""
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SystemExit as stop:
+        if isinstance(stop.__context__, KeyboardInterrupt):
+            signal.signal(signal.SIGINT, on_ctrl_c)
+            raise stop.__context__ from None
+        raise
+    finally:
+        if trainer.received_sigterm:
+            signal.raise_signal(signal.SIGTERM)
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Hide Lightning's tips and device reports, and the warnings that no user can act on."""
+    with warnings.catch_warnings(), ExitStack() as undo:
+        for message in (
+            "GPU available but not used",  # The user asked for the CPU.
+            r"Found \d+ module\(s\) in eval mode",  # A target network is, on purpose.
+            r"`isinstance\(treespec, LeafSpec\)` is deprecated",  # Lightning's own use of torch.
+        ):
+            warnings.filterwarnings("ignore", message, module="lightning")
+        for logger in map(logging.getLogger, ("lightning.fabric", "lightning.pytorch")):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        yield

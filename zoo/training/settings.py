@@ -1,0 +1,47 @@
+"""The settings of a fit."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import torch
+
+from zoo.errors import InputError, require_choice, require_within
+
+Accelerator = Literal["auto", "cpu", "cuda"]
+Precision = Literal["32-true", "bf16-mixed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainerSettings:
+    """How long and where to train."""
+
+    max_epochs: int = 200
+    """The most epochs to train for."""
+    patience: int | None = 50
+    """Stop after this many epochs without a better validation result; null never stops early."""
+    accelerator: Accelerator = "auto"
+    """Where to train. auto takes a CUDA GPU if there is one."""
+    precision: Precision = "32-true"
+    """bf16-mixed runs the dense layers in bfloat16."""
+    save_seconds: float = 10.0
+    """Seconds between saves of the state that an interrupted run goes on from."""
+
+    def __post_init__(self) -> None:
+        require_within("max_epochs", self.max_epochs, 1)
+        if self.patience is not None:
+            require_within("patience", self.patience, 1)
+        require_within("save_seconds", self.save_seconds, 0)
+        require_choice("precision", self.precision, get_args(Precision))
+        require_choice("accelerator", self.accelerator, get_args(Accelerator))
+        if self.accelerator == "cuda" and not torch.cuda.is_available():
+            raise InputError(
+                "The accelerator is cuda, but PyTorch finds no CUDA GPU here. Use the accelerator "
+                "cpu, or check the driver and that PyTorch is a CUDA build."
+            )
+
+    @property
+    def device_type(self) -> str:
+        """The accelerator, with auto decided. Lightning's auto would also take MPS or a TPU."""
+        if self.accelerator == "auto":
+            return "cuda" if torch.cuda.is_available() else "cpu"
+        return self.accelerator

@@ -1,0 +1,1 @@
+"""Every method as a command: ``python -m recipes`` lists them."""

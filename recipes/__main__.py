@@ -1,0 +1,47 @@
+"""``python -m recipes`` and ``tagzoo``: list the recipes and data sets, or run a recipe."""
+
+import ast
+import runpy
+import sys
+from pathlib import Path
+
+from datamodules import DATASETS
+from recipes._exits import short_errors
+from zoo.errors import require_choice
+
+
+def commands() -> dict[str, str]:
+    """Each recipe's summary, read from its source because importing it would import torch."""
+    return {
+        path.stem: str(ast.get_docstring(ast.parse(path.read_bytes()))).splitlines()[0]
+        for path in sorted(Path(__file__).parent.glob("[!_]*.py"))
+    }
+
+
+def listing() -> str:
+    """What can be run, and on what."""
+    sections = {
+        "Recipes": commands(),
+        "Data sets": {name: dataset.description for name, dataset in DATASETS.items()},
+    }
+    width = max(len(name) for entries in sections.values() for name in entries)
+    lines = ["Usage: python -m recipes.NAME [--data NAME] [--help]   (or: tagzoo NAME ...)"]
+    for title, entries in sections.items():
+        lines += ["", title]
+        lines += [f"  {name:{width}}  {text.rstrip('.')}" for name, text in entries.items()]
+    return "\n".join(lines)
+
+
+def main() -> None:
+    """Run the recipe that the first argument names, with the others; without one, list them."""
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(listing())
+        return
+    name = sys.argv.pop(1)
+    with short_errors():
+        require_choice("recipe", name, commands())
+        runpy.run_module(f"recipes.{name}", run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

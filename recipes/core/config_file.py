@@ -1,0 +1,65 @@
+"""Settings as YAML."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from recipes.core.parser import SettingsParser
+from recipes.core.recipe import RunSettings
+from zoo.errors import InputError
+
+
+def read_config(path: Path, parser: SettingsParser) -> dict[str, Any]:
+    """Read settings that are nested under their prefix or written with dots."""
+    try:
+        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give a YAML file.") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}. Mend the YAML there.") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    if root is None:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path} holds no settings. Write them as lines such as 'seeds: 5'.")
+
+    settings: dict[str, Any] = {}
+    for line, written, text in _entries(root):
+        try:
+            [(name, value)] = parser.parse_values({written: text}).items()
+            if name in settings:
+                raise InputError(f"{name} is set twice. Keep one.")
+            if name == "config":
+                raise InputError("One config file cannot name another. Merge the two.")
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from error
+        settings[name] = value
+    return settings
+
+
+def format_config(settings: RunSettings) -> str:
+    """Write every setting but the folder, so that a rerun goes to a new one."""
+    values = asdict(settings)
+    del values["out"]
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
+def _entries(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[int, str, str | None]]:
+    """Walk the nodes, since a loaded dictionary has lost its lines and its repeated keys."""
+    for key, node in mapping.value:
+        if isinstance(node, yaml.MappingNode) and not prefix:
+            yield from _entries(node, f"{key.value}.")
+        else:
+            yield key.start_mark.line + 1, f"{prefix}{key.value}", _text(node)
+
+
+def _text(node: yaml.Node) -> str | None:
+    """Leave typing to the setting, as for a flag: YAML would read a folder named 010 as 8."""
+    if node.tag == "tag:yaml.org,2002:null":
+        return None
+    return node.value if isinstance(node, yaml.ScalarNode) else yaml.serialize(node).strip()

@@ -1,0 +1,110 @@
+"""The dotted names of a recipe and their types, read from its settings classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from jsonargparse import ArgumentError, ArgumentParser, set_parsing_settings
+
+from recipes.core.presets import PRESETS
+from recipes.core.recipe import Recipe, RunSettings
+from zoo.errors import InputError
+
+set_parsing_settings(docstring_parse_attribute_docstrings=True)
+
+ALIASES = {"features": "features.name"}
+
+_IN_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number such as 0.5",
+    str: "a name",
+    Path: "a path",
+    tuple: "a list such as [first, second]",
+    NoneType: "null",
+}
+
+
+class SettingsParser:
+    """Checks flags and overrides, and returns those that were given, typed, by dotted name."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._command = f"python -m recipes.{recipe.name}"
+        self._parser = parser = ArgumentParser(
+            usage=f"{self._command} [--NAME VALUE ...]",
+            description="Flags override --config, which overrides --preset and the defaults. "
+            "--features NAME is short for --features.name NAME.",
+            allow_abbrev=False,
+            exit_on_error=False,
+        )
+        parser.add_argument("--config", type=Path | None, help="A YAML file of these settings.")
+        parser.add_argument("--preset", type=str | None, help=f"One of: {', '.join(PRESETS)}.")
+        self._types: dict[str, Any] = {"config": Path, "preset": str}
+        names = parser.add_class_arguments(RunSettings, as_group=False, skip=set(recipe.groups))
+        self._types |= {name: get_type_hints(RunSettings)[name] for name in names}
+        for prefix, defaults in recipe.groups.items():
+            # as_group would claim --features and --model for files.
+            group = parser.add_argument_group(prefix)
+            group.add_class_arguments(type(defaults), prefix, as_group=False)
+            parser.set_defaults({f"{prefix}.{name}": v for name, v in vars(defaults).items()})
+            hints = get_type_hints(type(defaults))
+            self._types |= {f"{prefix}.{name}": hint for name, hint in hints.items()}
+
+    def parse_flags(self, arguments: Sequence[str]) -> dict[str, Any]:
+        """Read a command line. ``--help`` prints the help and exits."""
+        try:
+            given = self._parser.parse_args([*map(self._full_flag, arguments)], defaults=False)
+        except ArgumentError as error:
+            if refused := re.match(r'Parser key "(.+?)"', str(error)):
+                raise InputError(f"--{refused[1]} takes {self._kind(refused[1])}.") from error
+            raise InputError(
+                f"Cannot read the flags: {error}. Give each as --NAME VALUE; see {self._command} "
+                "--help."
+            ) from error
+        return dict(given.items())
+
+    def parse_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Read values, or their text, by dotted name."""
+        parsed = {}
+        for written, value in values.items():
+            name = self._full_name(written)
+            refusal = InputError(f"{name} takes {self._kind(name)}, not {value!r}.")
+            # jsonargparse lets None through for every type.
+            if value is None and NoneType not in get_args(self._types[name]):
+                raise refusal
+            try:
+                parsed[name] = self._parser.parse_object({name: value}, defaults=False)[name]
+            except ArgumentError as error:
+                raise refusal from error
+        return parsed
+
+    def _full_flag(self, argument: str) -> str:
+        if not argument.startswith("--") or argument == "--help":
+            return argument
+        name, equals, value = argument.removeprefix("--").partition("=")
+        return f"--{self._full_name(name)}{equals}{value}"
+
+    def _full_name(self, written: str) -> str:
+        name = ALIASES.get(written, written)
+        if name in self._types:
+            return name
+        last_part = name.rpartition(".")[2]
+        guesses = [known for known in self._types if known.endswith(f".{last_part}")]
+        guesses += get_close_matches(name, self._types, 1, cutoff=0.75)
+        guess = f" Did you mean {guesses[0]!r}?" if guesses else ""
+        raise InputError(f"Unknown setting {name!r}.{guess} {self._command} --help lists them.")
+
+    def _kind(self, name: str) -> str:
+        return _in_words(self._types[name])
+
+
+def _in_words(hint: Any) -> str:
+    origin = get_origin(hint) or hint
+    if origin is Literal:
+        return f"one of {', '.join(map(str, get_args(hint)))}"
+    if origin in (Union, UnionType):
+        return " or ".join(map(_in_words, get_args(hint)))
+    return _IN_WORDS[origin]

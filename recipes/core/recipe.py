@@ -1,0 +1,52 @@
+"""A recipe, and the settings of one run of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lightning import LightningModule
+
+from datamodules.node import SplitName
+from zoo.errors import require_within
+from zoo.features import FeatureSettings
+from zoo.graph import Schema
+from zoo.tasks import ClassifierSettings
+from zoo.training import TrainerSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A task and its default settings, unbuilt."""
+
+    name: str
+    task: Callable[[Schema, Any], LightningModule]
+    model: ClassifierSettings
+    features: FeatureSettings = field(default_factory=FeatureSettings)
+    trainer: TrainerSettings = field(default_factory=TrainerSettings)
+
+    @property
+    def groups(self) -> dict[str, Any]:
+        """The defaults behind each prefix of the dotted names."""
+        return {"features": self.features, "model": self.model, "trainer": self.trainer}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """What to run."""
+
+    data: str = "api-docs"
+    """A built-in data set; python -m recipes lists them."""
+    split: SplitName = "auto"
+    """random cuts the labelled nodes 70/10/20 by the seed; published takes the data's own split.
+    auto is random for the built-in sets, and otherwise takes a graph's own split if it has one."""
+    seeds: int = 1
+    """How many fits to run, with seeds from 0 up."""
+    out: Path | None = None
+    """The run's folder; by default, a numbered one under runs/."""
+    features: FeatureSettings
+    model: ClassifierSettings
+    trainer: TrainerSettings
+
+    def __post_init__(self) -> None:
+        require_within("seeds", self.seeds, 1)

@@ -1,0 +1,9 @@
+"""SSDA on a MAGNN backbone: learned rewiring and feature reconstruction."""
+
+from recipes.core import Recipe, main
+from zoo.tasks import SSDA, SSDASettings
+
+recipe = Recipe("ssda_magnn", SSDA, SSDASettings(backbone="magnn"))
+
+if __name__ == "__main__":
+    main(recipe)

@@ -1,0 +1,116 @@
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from recipes.classify import recipe as classify
+from recipes.core import configure
+from recipes.core.config_file import format_config
+from recipes.core.parser import SettingsParser
+from recipes.core.presets import PRESETS
+from zoo import InputError
+
+
+def from_flags(flags):
+    return configure(classify, SettingsParser(classify).parse_flags(flags.split()))
+
+
+def from_yaml(content):
+    Path("c.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return configure(classify, {"config": "c.yaml"})
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--preset thesis --config c.yaml --model.heads 1",
+        "--model.heads=1 --config c.yaml --preset thesis",
+    ],
+)
+def test_flags_beat_yaml_which_beats_the_preset_in_any_order(flags):
+    Path("c.yaml").write_text("model: {heads: 2, dropout: 0.25}")
+
+    settings = from_flags(flags)
+
+    assert settings.model.heads == 1
+    assert settings.model.dropout == 0.25
+    assert settings.model.learning_rate == 1e-3
+    assert settings.trainer.save_seconds == classify.trainer.save_seconds
+
+
+def test_flags_yaml_and_overrides_share_their_names():
+    expected = configure(
+        classify,
+        {
+            "features": "tfidf+given",
+            "features.max_terms": 9,
+            "model.learning_rate": 0.002,
+            "model.metapaths": ("a-b-a",),
+            "trainer.patience": None,
+        },
+    )
+
+    assert (expected.features.name, expected.trainer.patience) == ("tfidf+given", None)
+    assert expected == from_flags(
+        "--features.max_terms 9 --features tfidf+given --model.learning_rate 2e-3 "
+        "--model.metapaths [a-b-a] --trainer.patience null"
+    )
+    assert expected == from_yaml(
+        "features: tfidf+given\nfeatures.max_terms: 9\ntrainer.patience: null\n"
+        "model:\n  learning_rate: 2e-3\n  metapaths: [a-b-a]\n"
+    )
+    assert expected == from_yaml(format_config(expected))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_yaml_is_read_as_editors_save_it(encoding):
+    assert from_yaml("# café\r\nseeds: 3\r\n".encode(encoding)).seeds == 3
+
+
+def test_an_empty_yaml_file_changes_nothing():
+    assert from_yaml("# nothing yet\n") == configure(classify)
+
+
+def test_a_folder_may_be_named_by_a_number():
+    assert from_flags("--out 010").out == from_yaml("out: 010").out == Path("010")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("seeds: 2\nmodel:\n\tdropout: 0.1", r"c\.yaml, line 3: .*Mend"),
+        ("- seeds", "holds no settings"),
+        ("seeds: 2\nmodel:\n  dropuot: 0.1", "line 3: .*Did you mean 'model.dropout'"),
+        ("model: {heads: 1}\nmodel.heads: 2", "line 2: model.heads is set twice"),
+        ("seeds:", "seeds takes a whole number"),
+        ("seeds: 1.5", "seeds takes a whole number"),
+        ("model.dropout: 0,5", r"takes a number such as 0\.5, not '0,5'"),
+        ("seeds: 2024-13-45", "seeds takes a whole number"),
+        ("model: {heads: {many: 2}}", "model.heads takes a whole number"),
+        ("config: c.yaml", "cannot name another"),
+        ("# café\nseeds: 2".encode("cp1252"), "Save it as UTF-8"),
+    ],
+)
+def test_bad_yaml_is_refused_with_its_place(content, message):
+    with pytest.raises(InputError, match=message):
+        from_yaml(content)
+
+
+def test_the_thesis_preset_gives_ssda_and_its_baseline_the_same_backbone(recipe):
+    thesis = {"preset": "thesis", "data": "imdb"}
+    settings = configure(recipe, thesis)
+    baseline = configure(classify, thesis | {"model.backbone": recipe.model.backbone})
+
+    assert (settings.features.name, settings.features.raw) == ("given", True)
+    assert (settings.model.residual, settings.model.jumping_knowledge) == (False, False)
+    assert (settings.model.learning_rate, settings.trainer.max_epochs) == (1e-3, 100)
+    assert replace(settings, model=baseline.model) == baseline
+    for size in ("hidden_channels", "num_layers", "heads"):
+        assert getattr(settings.model, size) == getattr(baseline.model, size)
+
+
+def test_a_preset_follows_the_chosen_backbone_and_data():
+    settings = from_yaml("preset: thesis\ndata: dblp\nmodel.backbone: gcn")
+
+    assert settings.model.hidden_channels == PRESETS["thesis"]["gcn"]["model.hidden_channels"]
+    assert settings.trainer.max_epochs == 200

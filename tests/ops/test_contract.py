@@ -131,14 +131,14 @@ aggregate(Block(torch.tensor([0, 1]), torch.tensor([0]), 1), torch.ones(1), torc
 @pytest.mark.skipif(sys.platform != "linux", reason="tunes glibc")
 def test_freed_memory_is_reused_without_page_faults():
     code = """
-import resource, torch
+import resource
 from zoo.ops import keep_freed_memory
 keep_freed_memory()
 def faults():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    [torch.ones(1 << 21) for _ in range(8)]
+    [bytearray(8 << 20) for _ in range(16)]
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-print(faults(), sum(faults() for _ in range(20)) // 20)
+print(faults(), sum(faults() for _ in range(3)))
 """
-    first, later = map(int, run_python(code, THP_MEM_ALLOC_ENABLE="0").split())
+    first, later = map(int, run_python(code).split())
     assert later < first / 4

@@ -18,7 +18,6 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 from torch import Tensor
 
 from zoo.ops.backends.cpu import simd
@@ -28,6 +27,7 @@ Ints = Annotated[Any, types.CPointer(types.int64)]
 Floats = Annotated[Any, types.CPointer(types.float32)]
 
 _MAX_ARGUMENTS = 12
+_POOL_SIZE: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 # Waking a thread costs more than processing this many floats.
 _MIN_WORK_PER_THREAD = 1 << 15
 # Numba's cache notices changes to a function's own file only, but this one is inlined too.
@@ -56,9 +56,7 @@ class Kernel:
     ) -> None:
         """Run over the ranges that ``cut(threads)`` bounds, which hold ``work`` floats in all."""
         arguments = [x.data_ptr() if isinstance(x, Tensor) else x or 0 for x in operands]
-        threads = min(
-            torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, work // _MIN_WORK_PER_THREAD
-        )
+        threads = min(torch.get_num_threads(), _POOL_SIZE, work // _MIN_WORK_PER_THREAD)
         if threads > 1:
             run_parts = _parallel_loop()
             numba.set_num_threads(threads)
@@ -92,7 +90,7 @@ def _run_parts(address: int, cuts: np.ndarray, arguments: np.ndarray) -> None:
         _call(address, cuts[part], cuts[part + 1], arguments)
 
 
-@intrinsic
+@simd.intrinsic
 def _call(_: Any, address: Any, start: Any, stop: Any, arguments: Any) -> simd.Lowering:
     """Call a kernel with the padded arguments; a C function ignores those it does not declare."""
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 _FLOAT = ir.FloatType()
 _INT = ir.IntType(32)
@@ -21,6 +21,8 @@ _FLOATS_PER_CACHE_LINE = 16
 
 # An intrinsic maps its arguments' types to a signature and a function that emits the code.
 Lowering = tuple[Any, Callable[..., Any]]
+# Kernels call one without its first parameter, which numba's own annotations get wrong.
+intrinsic: Any = extending.intrinsic
 _literal_intrinsic = intrinsic(prefer_literal=True)
 
 

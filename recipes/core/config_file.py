@@ -23,8 +23,6 @@ def read_config(path: Path, parser: SettingsParser) -> dict[str, Any]:
         raise InputError(f"{path}, line {line}: {error.problem}. Mend the YAML there.") from error
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    if root is None:
-        return {}
     if not isinstance(root, yaml.MappingNode):
         raise InputError(f"{path} holds no settings. Write them as lines such as 'seeds: 5'.")
 

@@ -67,10 +67,6 @@ def test_yaml_is_read_as_editors_save_it(encoding):
     assert from_yaml("# café\r\nseeds: 3\r\n".encode(encoding)).seeds == 3
 
 
-def test_an_empty_yaml_file_changes_nothing():
-    assert from_yaml("# nothing yet\n") == configure(classify)
-
-
 def test_a_folder_may_be_named_by_a_number():
     assert from_flags("--out 010").out == from_yaml("out: 010").out == Path("010")
 
@@ -79,6 +75,7 @@ def test_a_folder_may_be_named_by_a_number():
     ("content", "message"),
     [
         ("seeds: 2\nmodel:\n\tdropout: 0.1", r"c\.yaml, line 3: .*Mend"),
+        ("", "holds no settings"),
         ("- seeds", "holds no settings"),
         ("seeds: 2\nmodel:\n  dropuot: 0.1", "line 3: .*Did you mean 'model.dropout'"),
         ("model: {heads: 1}\nmodel.heads: 2", "line 2: model.heads is set twice"),

@@ -29,13 +29,13 @@ def listing() -> str:
     for title, entries in sections.items():
         lines += ["", title]
         lines += [f"  {name:{width}}  {text.rstrip('.')}" for name, text in entries.items()]
-    return "\n".join(lines)
+    return "\n".join(lines) + "\n"
 
 
 def main() -> None:
     """Run the recipe that the first argument names, with the others; without one, list them."""
     if sys.argv[1:] in ([], ["-h"], ["--help"]):
-        print(listing())
+        sys.stdout.write(listing())
         return
     name = sys.argv.pop(1)
     with short_errors():

@@ -59,7 +59,7 @@ class Scheduled(NodeClassifier):
         torch.rand(3)
 
     def on_train_epoch_end(self):
-        self.head.bias.data += 0.01 * torch.randn_like(self.head.bias)
+        self.network.head.bias.data += 0.01 * torch.randn_like(self.network.head.bias)
 
 
 def calling(action, hook, epoch):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zoo.errors import InputError, require_choice
+from zoo.errors import InputError, require_choice, require_within
 
 NAMES = ("auto", "tfidf", "given", "links")
 
@@ -16,6 +16,8 @@ class FeatureSettings:
     with +. auto takes tfidf and given wherever they apply, and links if neither does."""
     max_terms: int = 5000
     """How many of a node type's most frequent terms tfidf keeps."""
+    min_documents: int = 2
+    """In how many texts a term must occur. A term of one text alone can only be memorised."""
     raw: bool = False
     """Leave the graph's own numbers as they are, instead of weighting or standardising them."""
     max_link_width: int = 20_000
@@ -31,9 +33,8 @@ class FeatureSettings:
                 f"The features {self.name!r} join auto with others. "
                 "Use auto alone, or name every part, as in tfidf+given."
             )
-        for setting in ("max_terms", "max_link_width"):
-            if (value := getattr(self, setting)) < 1:
-                raise InputError(f"features.{setting} must be at least 1, not {value}.")
+        for setting in ("max_terms", "min_documents", "max_link_width"):
+            require_within(f"features.{setting}", getattr(self, setting), 1)
 
     @property
     def parts(self) -> tuple[str, ...]:

@@ -12,18 +12,20 @@ from zoo.graph import Graph
 class Tfidf(Featurizer):
     """TF-IDF over a node type's most frequent terms, with rows of unit norm."""
 
-    needs = "text"
+    needs = "text with words that several nodes share"
 
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         text = graph.nodes[node_type].text
         if text is None:
             return None
         counts, terms = count_terms(text)
-        if not terms:
+        frequencies = np.bincount(counts.indices, minlength=len(terms))
+        shared = np.flatnonzero(frequencies >= self.settings.min_documents).tolist()
+        if not shared:
             return None
         # Ties go alphabetically, so that the vocabulary does not depend on the order of the rows.
         totals = counts.sum(axis=0).tolist()
-        ranked = sorted(range(len(terms)), key=lambda column: (-totals[column], terms[column]))
+        ranked = sorted(shared, key=lambda column: (-totals[column], terms[column]))
         kept = np.array(ranked[: self.settings.max_terms])
         counts = counts[:, kept]
         idf = inverse_document_frequency(counts)

@@ -18,7 +18,7 @@ Scorer = Callable[[Tensor, Block], Tensor]
 def fill(
     x: Tensor, topology: Topology, weight: Tensor | None = None, score: Scorer | None = None
 ) -> Tensor:
-    """Give each featureless node the weighted mean of its nearest attributed nodes' rows.
+    """Give each featureless node its nearest attributed nodes' weighted mean, at unit length.
 
     Args:
         x: Rows ``[nodes, channels]``, zero where a node has no features.
@@ -36,7 +36,9 @@ def fill(
             usable = usable * weight.index_select(0, gaps.link)
         scores = score(rows, gaps.block) if score else x.new_zeros(len(usable), 1)
         shares = edge_softmax(gaps.block, scores, usable).mean(1)
-        x = x.index_add(0, rows, aggregate(gaps.block, shares, x))
+        # A mean shrinks with every neighbour that disagrees, which would mute the busiest nodes.
+        means = F.normalize(aggregate(gaps.block, shares, x), eps=0.01)
+        x = x.index_add(0, rows, means.to(x.dtype))
         reached = usable.new_zeros(len(rows)).index_add_(0, gaps.block.row, usable.detach()) > 0
         known = known.index_put((rows,), reached)
     return x

@@ -7,7 +7,7 @@ from zoo.graph import Schema
 from zoo.nn.backbones import BACKBONES
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import fill
-from zoo.nn.features import Projection
+from zoo.nn.features import Projection, drop_entries
 from zoo.nn.settings import EncoderSettings
 from zoo.nn.topology import Topology
 
@@ -17,7 +17,8 @@ class NodeEncoder(nn.Module):
 
     def __init__(self, schema: Schema, settings: EncoderSettings) -> None:
         super().__init__()
-        self.projection = Projection(schema, settings.hidden_channels, settings.feature_dropout)
+        self.settings = settings
+        self.projection = Projection(schema, settings.hidden_channels)
         self.type_embedding = nn.Parameter(
             torch.zeros(len(schema.widths), settings.hidden_channels)
         )
@@ -31,7 +32,12 @@ class NodeEncoder(nn.Module):
         return self.propagate(x, topology, weight, topology.num_targets)
 
     def project(self, graph: GraphTensors) -> Tensor:
-        return self.projection(graph.features, graph.topology.counts)
+        """All nodes' features at the hidden width, after feature dropout."""
+        features, settings = graph.features, self.settings
+        if self.training:
+            shares = settings.feature_dropout, settings.dense_feature_dropout
+            features = {name: drop_entries(x, *shares) for name, x in features.items()}
+        return self.projection(features, graph.topology.counts)
 
     def propagate(
         self, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from zoo.graph import Matrix, Schema
-from zoo.ops import Block, aggregate, dropout
+from zoo.ops import Block, aggregate, dropout, linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,16 @@ def as_matrix(x: Features) -> Matrix:
     return csr_array((values, col, rowptr), shape=(x.block.num_rows, x.block.num_cols))
 
 
-def multiply(x: Features, weight: Tensor, drop: float = 0.0) -> Tensor:
-    """``x @ weight``, after dropping a share of the entries of ``x``."""
+def multiply(x: Features, weight: Tensor) -> Tensor:
+    """``x @ weight``."""
+    return linear(x, weight.T) if isinstance(x, Tensor) else aggregate(x.block, x.values, weight)
+
+
+def drop_entries(x: Features, sparse_share: float, dense_share: float) -> Features:
+    """Dropout, at a rate for each kind of matrix."""
     if isinstance(x, Tensor):
-        return dropout(x, drop, drop > 0) @ weight
-    return aggregate(x.block, dropout(x.values, drop, drop > 0), weight)
+        return dropout(x, dense_share, training=True)
+    return SparseFeatures(x.block, dropout(x.values, sparse_share, training=True))
 
 
 def take_rows(x: Features, rows: Tensor) -> Features:
@@ -65,20 +70,18 @@ def row_norms(x: Features) -> Tensor:
 class Projection(nn.Module):
     """One linear map per node type. The rows of featureless nodes stay zero."""
 
-    def __init__(self, schema: Schema, channels: int, feature_dropout: float) -> None:
+    def __init__(self, schema: Schema, channels: int) -> None:
         super().__init__()
         self.node_types = schema.node_types
-        self.feature_dropout = feature_dropout
         self.weights = nn.ParameterList(
             nn.init.xavier_uniform_(torch.empty(width, channels))
             for width in schema.widths.values()
         )
 
     def forward(self, features: dict[str, Features], counts: dict[str, int]) -> Tensor:
-        drop = self.feature_dropout if self.training else 0.0
         return torch.cat(
             [
-                multiply(features[name], weight, drop)
+                multiply(features[name], weight)
                 if len(weight)
                 else weight.new_zeros(counts[name], weight.shape[1])
                 for name, weight in zip(self.node_types, self.weights, strict=True)

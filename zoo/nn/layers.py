@@ -8,13 +8,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zoo.ops import Block, additive_attention, aggregate, edge_softmax
+from zoo.ops import Block, additive_attention, aggregate, edge_softmax, linear
 
 
 def glorot(*shape: int) -> nn.Parameter:
     """A parameter drawn by Glorot's rule over its last two dimensions."""
     bound = (6 / sum(shape[-2:])) ** 0.5
     return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+class Linear(nn.Linear):
+    """``nn.Linear`` on the faster matrix library."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
 
 
 def normalise_symmetrically(block: Block, weight: Tensor | None) -> Tensor:
@@ -34,7 +41,7 @@ class GCNLayer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor, block: Block, weight: Tensor) -> Tensor:
-        return F.linear(aggregate(block, weight, x), self.weight, self.bias)
+        return linear(aggregate(block, weight, x), self.weight, self.bias)
 
 
 class SAGELayer(nn.Module):
@@ -42,8 +49,8 @@ class SAGELayer(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.root = nn.Linear(in_channels, out_channels, bias=False)
-        self.neighbours = nn.Linear(in_channels, out_channels)
+        self.root = Linear(in_channels, out_channels, bias=False)
+        self.neighbours = Linear(in_channels, out_channels)
 
     def forward(self, x: Tensor, block: Block, weight: Tensor | None = None) -> Tensor:
         shares = edge_softmax(block, x.new_zeros(block.num_edges, 1), weight)[:, 0]
@@ -62,11 +69,9 @@ class GATLayer(nn.Module):
 
     def forward(self, x: Tensor, block: Block, weight: Tensor | None = None) -> Tensor:
         heads = self.source.shape
-        # Folding s and t into W scores the nodes with one thin product.
-        probes = torch.einsum(
-            "phc,hci->phi", torch.stack([self.source, self.target]), self.weight.unflatten(0, heads)
-        )
-        source, target = F.linear(x, probes.flatten(0, 1)).chunk(2, 1)
+        messages = linear(x, self.weight)
+        probes = torch.cat([torch.block_diag(*self.source), torch.block_diag(*self.target)])
+        source, target = F.linear(messages, probes).chunk(2, 1)
         attention = additive_attention(block, source, target[: block.num_rows], weight)
-        messages = F.linear(x, self.weight).unflatten(1, heads)
-        return aggregate(block, attention, messages).flatten(1) + self.bias
+        out = aggregate(block, attention, messages.unflatten(1, heads))
+        return out.add_(self.bias.view(heads)).flatten(1)

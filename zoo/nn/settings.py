@@ -14,7 +14,7 @@ class EncoderSettings:
 
     backbone: BackboneName = "gat"
     """How nodes exchange messages."""
-    hidden_channels: int = 128
+    hidden_channels: int = 64
     """Width of every layer."""
     num_layers: int = 2
     """Rounds of message passing."""
@@ -22,8 +22,10 @@ class EncoderSettings:
     """Attention heads of gat, han, magnn and hgt; must divide hidden_channels."""
     dropout: float = 0.5
     """Share of hidden values dropped in training."""
-    feature_dropout: float = 0.5
-    """Share of input features dropped in training."""
+    feature_dropout: float = 0.8
+    """Share of sparse input features, such as words, dropped in training."""
+    dense_feature_dropout: float = 0.1
+    """The same for dense ones, which are fewer and each say more."""
     residual: bool = True
     """Add each layer's input to its output."""
     jumping_knowledge: bool = True
@@ -37,7 +39,7 @@ class EncoderSettings:
         require_choice("backbone", self.backbone, get_args(BackboneName))
         for name in ("hidden_channels", "num_layers", "heads", "max_instances"):
             require_within(name, getattr(self, name), 1)
-        for name in ("dropout", "feature_dropout"):
+        for name in ("dropout", "feature_dropout", "dense_feature_dropout"):
             require_within(name, getattr(self, name), 0, 1, ends="[)")
         if self.backbone not in ("mlp", "gcn", "sage") and self.hidden_channels % self.heads:
             raise InputError(

@@ -62,7 +62,7 @@ class Topology:
         counts = {name: len(graph.nodes[name]) for name in schema.node_types}
         spans, total = _spans(counts), sum(counts.values())
         found = [
-            _distinct_links(edges.index + [[spans[source].start], [spans[target].start]], total)
+            _distinct_links(edges.index + np.c_[[spans[source].start, spans[target].start]], total)
             for (source, _, target), edges in graph.edges.items()
         ]
         links = np.hstack([np.empty((2, 0), np.int64), *(pairs for pairs, _ in found)])

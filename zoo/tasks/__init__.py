@@ -1,5 +1,6 @@
 """LightningModules, one per objective."""
 
 from zoo.tasks.classifier import ClassifierSettings, NodeClassifier
+from zoo.tasks.ssda import SSDA, SSDASettings
 
-__all__ = ["ClassifierSettings", "NodeClassifier"]
+__all__ = ["SSDA", "ClassifierSettings", "NodeClassifier", "SSDASettings"]

@@ -1,20 +1,20 @@
 """Node classification with any backbone."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Final, Literal
 
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule
-from torch import Tensor, nn
+from torch import Tensor
 from torchmetrics.functional import f1_score
 
 from zoo.errors import InputError, require_within
 from zoo.graph import Schema
-from zoo.nn.batch import GraphTensors, NodeBatch
-from zoo.nn.encoder import NodeEncoder
+from zoo.nn.average import MovingAverage
+from zoo.nn.batch import NodeBatch
+from zoo.nn.network import NodeNetwork
 from zoo.nn.settings import EncoderSettings
-from zoo.ops import dropout
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +25,14 @@ class ClassifierSettings(EncoderSettings):
     """Adam's step size."""
     weight_decay: float = 1e-4
     """L2 penalty on the weights."""
+    weight_averaging: float = 0.9
+    """Momentum of the moving average of the weights that predicts; 0 uses the latest weights."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_within("learning_rate", self.learning_rate, 0, ends="(]")
         require_within("weight_decay", self.weight_decay, 0)
+        require_within("weight_averaging", self.weight_averaging, 0, 1, ends="[)")
 
 
 class NodeClassifier(LightningModule):
@@ -37,6 +40,7 @@ class NodeClassifier(LightningModule):
 
     monitor = "val/micro_f1"
     mode: Literal["min", "max"] = "max"
+    labels_never_empty: Tensor
 
     def __init__(self, schema: Schema, settings: ClassifierSettings | None = None) -> None:
         super().__init__()
@@ -44,19 +48,24 @@ class NodeClassifier(LightningModule):
             raise InputError("The graph has fewer than two classes. Label nodes of at least two.")
         self.schema = schema
         self.settings = settings or ClassifierSettings()
-        self.encoder = NodeEncoder(schema, self.settings)
-        self.head = nn.Linear(self.encoder.out_channels, len(schema.classes))
+        self.network = self.make_network()
+        self.average = MovingAverage(self.network, self.settings.weight_averaging)
+        self.register_buffer("labels_never_empty", torch.tensor(True))
 
-    def embed(self, graph: GraphTensors) -> Tensor:
-        """Embeddings of all target nodes."""
-        return self.encoder(graph)
+    def make_network(self) -> NodeNetwork:
+        return NodeNetwork(self.schema, self.settings)
 
     def forward(self, batch: NodeBatch) -> Tensor:
-        """Logits of the batch's nodes."""
-        return self.classify(self.embed(batch.graph).index_select(0, batch.nodes))
+        """Logits of the batch's nodes. Outside training they come from the averaged weights."""
+        network = self.network if self.training else self.average.module
+        return network(batch.graph, batch.nodes)
 
-    def classify(self, embeddings: Tensor) -> Tensor:
-        return self.head(dropout(embeddings, self.settings.dropout, self.training))
+    def decide(self, logits: Tensor) -> Tensor:
+        """A class per node, or 0/1 flags: at least one, if every training node had one."""
+        if not self.schema.multilabel:
+            return logits.argmax(1)
+        best = F.one_hot(logits.argmax(1), logits.shape[1])
+        return (logits > 0) | (best * self.labels_never_empty)
 
     def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
         assert batch.labels is not None
@@ -68,9 +77,15 @@ class NodeClassifier(LightningModule):
         return self.cross_entropy(self(batch), batch)
 
     def training_step(self, batch: NodeBatch) -> Tensor:
+        if self.schema.multilabel and batch.labels is not None:
+            self.labels_never_empty &= batch.labels.any(1).all()
         loss = self.loss(batch)
-        self.log("train/loss", loss, batch_size=len(batch.nodes), on_step=False, on_epoch=True)
+        self.log_terms({"loss": loss}, batch)
         return loss
+
+    def log_terms(self, terms: dict[str, Tensor], batch: NodeBatch) -> None:
+        named = {f"train/{name}": value.detach().float() for name, value in terms.items()}
+        self.log_dict(named, batch_size=len(batch.nodes), on_step=False, on_epoch=True)
 
     def validation_step(self, batch: NodeBatch) -> None:
         self._score("val", batch)
@@ -90,11 +105,19 @@ class NodeClassifier(LightningModule):
             fused=True,
         )
 
+    def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+        super().optimizer_step(*args, **kwargs)
+        self.update_averages()
+
+    def update_averages(self) -> None:
+        """Follow each optimiser step. A Trainer calls this; a hand-written loop must too."""
+        self.average.follow(self.network)
+
     def _score(self, stage: str, batch: NodeBatch) -> None:
         logits, size = self(batch), len(self.schema.classes)
         assert batch.labels is not None
-        task = "multilabel" if self.schema.multilabel else "multiclass"
-        chosen = (logits > 0).long() if self.schema.multilabel else logits.argmax(1)
+        task: Final = "multilabel" if self.schema.multilabel else "multiclass"
+        chosen = self.decide(logits)
         scores = {f"{stage}/loss": self.cross_entropy(logits, batch)}
         for average in ("micro", "macro"):
             scores[f"{stage}/{average}_f1"] = f1_score(

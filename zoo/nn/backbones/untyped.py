@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from zoo.nn.backbones.base import Backbone
-from zoo.nn.layers import GATLayer, GCNLayer, SAGELayer, normalise_symmetrically
+from zoo.nn.layers import GATLayer, GCNLayer, Linear, SAGELayer, normalise_symmetrically
 from zoo.nn.topology import Topology
 
 
@@ -11,7 +11,7 @@ class MLP(Backbone):
     """No messages: the baseline that shows what the links are worth."""
 
     def make_layer(self) -> nn.Module:
-        return nn.Linear(self.settings.hidden_channels, self.settings.hidden_channels)
+        return Linear(self.settings.hidden_channels, self.settings.hidden_channels)
 
     def propagate(
         self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int

@@ -1,0 +1,1 @@
+"""The parts of SSDA: predicting, proposing and flipping links, and reconstructing features."""

@@ -1,0 +1,81 @@
+"""Links worth adding, found without scoring all pairs."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from zoo.graph import Relation
+from zoo.nn.augmentation.edge_predictor import EdgePredictor, Pairs, draw
+from zoo.nn.topology import Topology
+
+MIN_DRAWS = 6
+"""The fewest nodes that each way of looking adds to a source's pool."""
+
+
+@torch.no_grad()
+def propose_links(
+    predictor: EdgePredictor, z: Tensor, topology: Topology, relation: Relation, count: int
+) -> Tensor:
+    """Up to ``count`` likely pairs ``[2, n]`` that the relation does not link yet.
+
+    Each source offers its best few out of a pool of short walks, similar nodes and random draws.
+    """
+    if not count:
+        return topology.links[:, :0]
+    sources, targets = topology.node_spans[relation.source], topology.node_spans[relation.target]
+    own = torch.arange(sources.start, sources.stop, device=z.device)[:, None]
+    offered = math.ceil(2 * count / len(own))
+    draws = max(offered, MIN_DRAWS)
+    queries = predictor.queries(z, relation, topology)
+    # Two steps close a triangle within a type; between two types it takes three.
+    steps = 2 if relation.source == relation.target else 3
+    pool = torch.cat(
+        [
+            _walk(own.expand(-1, draws), steps, topology),
+            _similar(queries, z[targets], 2 * draws) + targets.start,
+            draw(targets, [len(own), draws], z.device),
+        ],
+        1,
+    ).sort(1)[0]
+    pairs = torch.stack([own.expand_as(pool), pool]).flatten(1)
+    scores = predictor.score(queries, z, relation, Pairs.group(pairs, relation, topology))
+
+    keys = _pair_keys(pairs, topology)
+    linked = _pair_keys(topology.links[:, topology.link_spans[relation]], topology).sort()[0]
+    usable = linked[torch.searchsorted(linked, keys).clamp_max(len(linked) - 1)] != keys
+    fresh = pool.diff(dim=1, prepend=pool[:, :1] - 1) > 0
+    usable = usable.view_as(pool) & fresh & (pool != own)
+    usable &= (pool >= targets.start) & (pool < targets.stop)
+
+    best, columns = scores.view_as(pool).masked_fill(~usable, -math.inf).topk(offered)
+    chosen = torch.stack([own.expand_as(columns), pool.gather(1, columns)])[:, best.isfinite()]
+    # Within a type both ends may offer the same pair.
+    sorted_keys, order = _pair_keys(chosen, topology).sort(stable=True)
+    distinct = order[sorted_keys.diff(prepend=sorted_keys[:1] - 1) > 0]
+    ranked = best[best.isfinite()][distinct].argsort(descending=True, stable=True)
+    return chosen[:, distinct[ranked[:count]]]
+
+
+def _pair_keys(pairs: Tensor, topology: Topology) -> Tensor:
+    return torch.minimum(*pairs) * topology.num_nodes + torch.maximum(*pairs)
+
+
+def _walk(nodes: Tensor, steps: int, topology: Topology) -> Tensor:
+    block = topology.adjacency(loops=False).block
+    for _ in range(steps):
+        first, degree = block.rowptr[nodes], block.rowptr.diff()[nodes]
+        entry = first + torch.randint_like(nodes, 2**31) % degree.clamp_min(1)
+        nodes = torch.where(degree > 0, block.col[entry.clamp_max(block.num_edges - 1)], nodes)
+    return nodes
+
+
+def _similar(queries: Tensor, keys: Tensor, count: int) -> Tensor:
+    """Per query, ``count`` keys that lie on its side of the most of some random hyperplanes."""
+    bits = len(keys).bit_length()
+    planes = torch.randn(keys.shape[1], bits, device=keys.device)
+    place_values = 2 ** torch.arange(bits, device=keys.device)
+    codes, order = ((keys @ planes > 0) * place_values).sum(1).sort(stable=True)
+    nearest = torch.searchsorted(codes, ((queries @ planes > 0) * place_values).sum(1))
+    window = torch.arange(count, device=keys.device) - count // 2
+    return order[(nearest[:, None] + window) % len(keys)]

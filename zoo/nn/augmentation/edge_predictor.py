@@ -1,0 +1,106 @@
+"""How likely two nodes are to be linked."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from zoo.graph import Relation, Schema
+from zoo.nn.completion import fill
+from zoo.nn.layers import GCNLayer, normalise_symmetrically
+from zoo.nn.topology import Topology
+from zoo.ops import Block, edge_dot
+
+MAX_LOSS_PAIRS = 4096
+"""Links, and as many random pairs, that each relation adds to the loss of one step."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Node pairs of one relation, grouped by source so that scoring copies no embedding."""
+
+    block: Block
+    entries: Tensor
+    """Where each pair stands in the block."""
+
+    @classmethod
+    def group(cls, pairs: Tensor, relation: Relation, topology: Topology) -> Self:
+        rows = pairs[0] - topology.node_spans[relation.source].start
+        block, order = Block.from_edges(
+            rows, pairs[1], topology.counts[relation.source], topology.num_nodes
+        )
+        positions = torch.arange(len(order), device=order.device)
+        return cls(block, torch.empty_like(order).index_copy_(0, order, positions))
+
+
+class EdgePredictor(nn.Module):
+    """``q_ij = sigmoid(z_i W_r z_j + b_r)`` on unit embeddings ``z``, symmetric within a type."""
+
+    def __init__(self, schema: Schema, in_channels: int, channels: int, num_layers: int) -> None:
+        super().__init__()
+        self.relations = schema.relations
+        widths = [in_channels] * num_layers + [channels]
+        # It starts as the cosine of the leading components, which already finds most links.
+        self.inputs = nn.Parameter(
+            torch.eye(in_channels, widths[0]).repeat(len(schema.widths), 1, 1)
+        )
+        self.layers = nn.ModuleList(GCNLayer(*ends) for ends in pairwise(widths))
+        self.forms = nn.Parameter(6 * torch.eye(channels).repeat(len(self.relations), 1, 1))
+        self.biases = nn.Parameter(torch.full([len(self.relations)], -1.0))
+
+    def embed(self, sketch: Tensor, topology: Topology) -> Tensor:
+        """``z``, from the feature sketch and the given links."""
+        parts = zip(topology.by_type(sketch), self.inputs, strict=True)
+        z = fill(torch.cat([rows @ weight for rows, weight in parts]), topology)
+        for depth, layer in enumerate(self.layers):
+            block = topology.adjacency(loops=True).block
+            z = layer(z.relu() if depth else z, block, normalise_symmetrically(block, None))
+        return F.normalize(z, eps=1e-3)
+
+    def queries(self, z: Tensor, relation: Relation, topology: Topology) -> Tensor:
+        """``z_i W_r`` for every node of the relation's source type."""
+        form = self.forms[self.relations.index(relation)]
+        if relation.source == relation.target:
+            form = (form + form.T) / 2
+        return z[topology.node_spans[relation.source]] @ form
+
+    def score(self, queries: Tensor, z: Tensor, relation: Relation, pairs: Pairs) -> Tensor:
+        """The logits of some pairs."""
+        bias = self.biases[self.relations.index(relation)]
+        return edge_dot(pairs.block, queries, z).index_select(0, pairs.entries) + bias
+
+    def forward(self, z: Tensor, topology: Topology) -> Tensor:
+        """The logit of every link."""
+        logits = [z.new_empty(0)]
+        for relation in self.relations:
+            queries = self.queries(z, relation, topology)
+            logits.append(self.score(queries, z, relation, _link_pairs(relation, topology)))
+        return torch.cat(logits)
+
+    def loss(self, z: Tensor, topology: Topology) -> Tensor:
+        """Binary cross-entropy on sampled links, and on the same sources with random targets."""
+        losses = []
+        for relation, span in topology.link_spans.items():
+            count = min(topology.link_counts[relation], MAX_LOSS_PAIRS)
+            if count:
+                links = topology.links[:, draw(span, [count], z.device)]
+                strangers = draw(topology.node_spans[relation.target], [count], z.device)
+                both = torch.cat([links, torch.stack([links[0], strangers])], 1)
+                pairs = Pairs.group(both, relation, topology)
+                queries = self.queries(z, relation, topology)
+                real, fake = self.score(queries, z, relation, pairs).chunk(2)
+                losses.append((F.softplus(-real) + F.softplus(fake)).mean() / 2)
+        return torch.stack(losses).mean() if losses else z.new_zeros(())
+
+
+def draw(span: slice, shape: list[int], device: torch.device) -> Tensor:
+    """Random positions within a span."""
+    return torch.randint(span.start, span.stop, shape, device=device)
+
+
+def _link_pairs(relation: Relation, topology: Topology) -> Pairs:
+    links = topology.links[:, topology.link_spans[relation]]
+    return topology.derive(("pairs", relation), lambda: Pairs.group(links, relation, topology))

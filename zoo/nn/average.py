@@ -30,5 +30,5 @@ class MovingAverage(nn.Module, Generic[M]):
         for own, new in zip(self.module.parameters(), source.parameters(), strict=True):
             own.lerp_(new, share)
         for own_buffer, buffer in zip(self.module.buffers(), source.buffers(), strict=True):
-            own_buffer.copy_(buffer)
+            own_buffer.resize_as_(buffer).copy_(buffer)
         self.updates += 1

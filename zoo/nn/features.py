@@ -1,5 +1,6 @@
 """Node features, sparse or dense, and their projection to a common width."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,7 +79,7 @@ class Projection(nn.Module):
             for width in schema.widths.values()
         )
 
-    def forward(self, features: dict[str, Features], counts: dict[str, int]) -> Tensor:
+    def forward(self, features: Mapping[str, Features], counts: dict[str, int]) -> Tensor:
         return torch.cat(
             [
                 multiply(features[name], weight)

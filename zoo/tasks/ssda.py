@@ -1,17 +1,15 @@
 """Self-supervised data augmentation (thesis chapter 3)."""
 
 from dataclasses import dataclass
-from typing import Any, cast
 
 from torch import Tensor
 
 from zoo.errors import require_within
 from zoo.graph import Schema
 from zoo.nn.augmentation.masking import MaskedModelling
-from zoo.nn.augmentation.network import AugmentedNetwork, View
+from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.augmentation.settings import AugmentationSettings
-from zoo.nn.batch import GraphTensors, NodeBatch
-from zoo.nn.topology import Topology
+from zoo.nn.batch import NodeBatch
 from zoo.tasks.classifier import ClassifierSettings, NodeClassifier
 
 
@@ -42,26 +40,31 @@ class SSDA(NodeClassifier):
     def __init__(self, schema: Schema, settings: SSDASettings | None = None) -> None:
         super().__init__(schema, settings or SSDASettings())
         self.masking = MaskedModelling(schema, self.network, self.settings)
-        self._sketch: Tensor | None = None
-        self._candidates: list[Tensor] = []
-        self._extended: Topology | None = None
+        self._sketch: dict[str, Tensor] = {}
 
     def make_network(self) -> AugmentedNetwork:
         return AugmentedNetwork(self.schema, self.settings)
 
     def terms(self, batch: NodeBatch) -> dict[str, Tensor]:
         """The parts of the loss, on one draw of the links."""
-        network, graph = self.network, batch.graph
-        view = self._draw_view(graph)
+        settings, network, graph = self.settings, self.network, batch.graph
+        topology = graph.topology
+        if settings.rewire and self.average.updates % settings.candidate_epochs == 0:
+            z = network.rewiring.predictor.embed(self._sketch, topology)
+            network.rewiring.propose(z.detach(), topology)
+        view = network.view(self._sketch, topology)
+        terms = {"edges": network.rewiring.predictor.loss(view.z, topology)}
         x = network.encoder.project(graph)
-        logits = network.classify(network.encode(x, view, graph.topology.num_targets), batch.nodes)
-        terms = {
-            "prediction": self.cross_entropy(logits, batch),
-            "edges": network.rewiring.predictor.loss(view.z, graph.topology),
+        if settings.completion_weight:
+            # Masking comes before completion, or neighbours would give the hidden rows away.
+            masked_x, masked = self.masking.mask(x, topology)
+            hidden = network.encode(masked_x, view, topology.num_nodes)
+            terms |= self.masking(hidden, masked, graph, view)._asdict()
+        if settings.second_pass or not settings.completion_weight:
+            hidden = network.encode(x, view, topology.num_targets)
+        return terms | {
+            "prediction": self.cross_entropy(network.classify(hidden, batch.nodes), batch)
         }
-        if self.settings.completion_weight:
-            terms |= self.masking(network, graph, x, view.detach())._asdict()
-        return terms
 
     def loss(self, batch: NodeBatch) -> Tensor:
         """Weigh completion against prediction by lambda (thesis Eq. 3.3), and add the edge loss."""
@@ -86,27 +89,6 @@ class SSDA(NodeClassifier):
         loaders = self.trainer.train_dataloader, self.trainer.val_dataloaders
         self.prepare(*(next(iter(each)).to(self.device) for each in loaders if each is not None))
 
-    def on_train_end(self) -> None:
-        # The next fit may be on another graph.
-        self._sketch, self._candidates, self._extended = None, [], None
-
     def update_averages(self) -> None:
         super().update_averages()
         self.masking.follow(self.network)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["candidates"] = self._candidates
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._candidates, self._extended = checkpoint["candidates"], None
-
-    def _draw_view(self, graph: GraphTensors) -> View:
-        rewiring, given = self.network.rewiring, graph.topology
-        z = rewiring.predictor.embed(cast(Tensor, self._sketch), given)
-        if not self.settings.rewire:
-            return View(given, None, z)
-        if not self._candidates or self.average.updates % self.settings.candidate_epochs == 0:
-            self._candidates, self._extended = rewiring.propose(z, given), None
-        if self._extended is None:
-            self._extended = given.with_links([links.to(z.device) for links in self._candidates])
-        return View(self._extended, rewiring.sample(z, given, self._extended), z)

@@ -1,9 +1,12 @@
 """Links worth adding, found without scoring all pairs."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from zoo.graph import Relation
 from zoo.nn.augmentation.edge_predictor import EdgePredictor, Pairs, draw
@@ -11,6 +14,47 @@ from zoo.nn.topology import Topology
 
 MIN_DRAWS = 6
 """The fewest nodes that each way of looking adds to a source's pool."""
+
+
+class AddedLinks(nn.Module):
+    """Links held by their ends' hashed ids, so that they fit any graph that has those nodes."""
+
+    rows: Tensor
+    """Relation numbers, source keys and target keys ``[3, n]``."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("rows", torch.empty(3, 0, dtype=torch.long))
+
+    def remember(self, added: Sequence[Tensor], topology: Topology) -> None:
+        """Hold each relation's pairs ``[2, n]``, in place of the former ones."""
+        numbered = [
+            F.pad(topology.keys[pairs], (0, 0, 1, 0), value=number)
+            for number, pairs in enumerate(added)
+        ]
+        self.rows = torch.cat([self.rows[:, :0], *numbered], 1)
+
+    def extend(self, topology: Topology) -> Topology:
+        """Append the links whose ends are both present and not linked already."""
+        if not self.rows.shape[1]:
+            return topology
+        latest: list[tuple[Tensor, Topology]] = topology.derive("extended", list)
+        if not (latest and torch.equal(latest[0][0], self.rows)):
+            with torch.inference_mode(False):
+                latest[:] = [(self.rows.clone(), topology.with_links(self._pairs(topology)))]
+        return latest[0][1]
+
+    def _pairs(self, topology: Topology) -> list[Tensor]:
+        ends, added = _find(self.rows[1:], topology.keys), []
+        for number, relation in enumerate(topology.link_counts):
+            pairs = ends[:, (self.rows[0] == number) & (ends >= 0).all(0)]
+            added.append(pairs[:, ~_is_linked(pairs, relation, topology)])
+        return added
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        # The number of links is known only from what is loaded.
+        self.rows = self.rows.new_empty(state.get(f"{prefix}rows", self.rows).shape)
+        super()._load_from_state_dict(state, prefix, *args)
 
 
 @torch.no_grad()
@@ -41,11 +85,8 @@ def propose_links(
     pairs = torch.stack([own.expand_as(pool), pool]).flatten(1)
     scores = predictor.score(queries, z, relation, Pairs.group(pairs, relation, topology))
 
-    keys = _pair_keys(pairs, topology)
-    linked = _pair_keys(topology.links[:, topology.link_spans[relation]], topology).sort()[0]
-    usable = linked[torch.searchsorted(linked, keys).clamp_max(len(linked) - 1)] != keys
     fresh = pool.diff(dim=1, prepend=pool[:, :1] - 1) > 0
-    usable = usable.view_as(pool) & fresh & (pool != own)
+    usable = ~_is_linked(pairs, relation, topology).view_as(pool) & fresh & (pool != own)
     usable &= (pool >= targets.start) & (pool < targets.stop)
 
     best, columns = scores.view_as(pool).masked_fill(~usable, -math.inf).topk(offered)
@@ -55,6 +96,20 @@ def propose_links(
     distinct = order[sorted_keys.diff(prepend=sorted_keys[:1] - 1) > 0]
     ranked = best[best.isfinite()][distinct].argsort(descending=True, stable=True)
     return chosen[:, distinct[ranked[:count]]]
+
+
+def _find(wanted: Tensor, among: Tensor) -> Tensor:
+    """The position of each wanted value, or -1."""
+    if not len(among):
+        return torch.full_like(wanted, -1)
+    ranked, order = among.sort()
+    nearest = torch.searchsorted(ranked, wanted.contiguous()).clamp_max(len(among) - 1)
+    return torch.where(ranked[nearest] == wanted, order[nearest], -1)
+
+
+def _is_linked(pairs: Tensor, relation: Relation, topology: Topology) -> Tensor:
+    links = topology.links[:, topology.link_spans[relation]]
+    return _find(_pair_keys(pairs, topology), _pair_keys(links, topology)) >= 0
 
 
 def _pair_keys(pairs: Tensor, topology: Topology) -> Tensor:

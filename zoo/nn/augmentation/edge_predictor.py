@@ -1,6 +1,6 @@
 """How likely two nodes are to be linked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from zoo.graph import Relation, Schema
 from zoo.nn.completion import fill
+from zoo.nn.features import Projection
 from zoo.nn.layers import GCNLayer, normalise_symmetrically
 from zoo.nn.topology import Topology
 from zoo.ops import Block, edge_dot
 
-MAX_LOSS_PAIRS = 4096
+MAX_LOSS_PAIRS = 2048
 """Links, and as many random pairs, that each relation adds to the loss of one step."""
 
 
@@ -44,17 +45,17 @@ class EdgePredictor(nn.Module):
         self.relations = schema.relations
         widths = [in_channels] * num_layers + [channels]
         # It starts as the cosine of the leading components, which already finds most links.
-        self.inputs = nn.Parameter(
-            torch.eye(in_channels, widths[0]).repeat(len(schema.widths), 1, 1)
-        )
+        ranks = {name: in_channels if width else 0 for name, width in schema.widths.items()}
+        self.inputs = Projection(replace(schema, widths=ranks), widths[0])
+        for weight in self.inputs.weights:
+            nn.init.eye_(weight)
         self.layers = nn.ModuleList(GCNLayer(*ends) for ends in pairwise(widths))
         self.forms = nn.Parameter(6 * torch.eye(channels).repeat(len(self.relations), 1, 1))
         self.biases = nn.Parameter(torch.full([len(self.relations)], -1.0))
 
-    def embed(self, sketch: Tensor, topology: Topology) -> Tensor:
+    def embed(self, sketch: dict[str, Tensor], topology: Topology) -> Tensor:
         """``z``, from the feature sketch and the given links."""
-        parts = zip(topology.by_type(sketch), self.inputs, strict=True)
-        z = fill(torch.cat([rows @ weight for rows, weight in parts]), topology)
+        z = fill(self.inputs(sketch, topology.counts), topology)
         for depth, layer in enumerate(self.layers):
             block = topology.adjacency(loops=True).block
             z = layer(z.relu() if depth else z, block, normalise_symmetrically(block, None))

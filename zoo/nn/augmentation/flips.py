@@ -7,20 +7,25 @@ MAX_FLIP_PROBABILITY = 0.98
 """No flip is certain, so that every link keeps a gradient."""
 
 
-def flip_probabilities(urge: Tensor, expected: float) -> Tensor:
-    """``min(alpha * urge, cap)``, with alpha such that ``expected`` flips occur on average."""
-    urge = urge.clamp_min(1e-6)
-    with torch.no_grad():
-        expected = min(expected, MAX_FLIP_PROBABILITY * len(urge))
-        alpha = expected / urge.sum()
-        # The sum is concave and piecewise linear in alpha, so Newton's steps never overshoot.
-        for _ in range(8):
-            capped = (alpha * urge).clamp_max(MAX_FLIP_PROBABILITY)
-            shortfall = expected - capped.sum()
-            if shortfall <= 1e-3 * expected:
-                break
-            alpha = alpha + shortfall / urge[capped < MAX_FLIP_PROBABILITY].sum().clamp_min(1e-6)
-    return (alpha * urge).clamp_max(MAX_FLIP_PROBABILITY)
+def flip_probabilities(urge: Tensor, scale: Tensor) -> Tensor:
+    """``min(scale * urge, cap)``."""
+    return (scale * urge).clamp_max(MAX_FLIP_PROBABILITY)
+
+
+@torch.no_grad()
+def solve_scale(urge: Tensor, expected: float) -> Tensor:
+    """The scale at which the flip probabilities add up to ``expected``, or as near as they can."""
+    expected = min(expected, MAX_FLIP_PROBABILITY * len(urge))
+    scale = urge.new_zeros(())
+    # The sum is concave and piecewise linear in the scale, so Newton's steps never overshoot.
+    for _ in range(12):
+        probabilities = flip_probabilities(urge, scale)
+        shortfall = expected - probabilities.sum()
+        if shortfall <= 1e-3 * expected:
+            break
+        slope = (urge * (probabilities < MAX_FLIP_PROBABILITY)).sum()
+        scale = scale + shortfall / slope.clamp_min(1e-6)
+    return scale
 
 
 def sample_straight_through(probability: Tensor, temperature: float) -> Tensor:

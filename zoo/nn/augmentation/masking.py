@@ -12,6 +12,7 @@ from zoo.nn.augmentation.reconstruction import MultiViewReconstruction
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.average import MovingAverage
 from zoo.nn.batch import GraphTensors
+from zoo.nn.topology import Topology
 
 PROJECTOR_CHANNELS = 256
 
@@ -45,21 +46,22 @@ class MaskedModelling(nn.Module):
         self.target_network = MovingAverage(network, settings.target_momentum)
         self.target_projector = MovingAverage(self.projector, settings.target_momentum)
 
-    def forward(
-        self, network: AugmentedNetwork, graph: GraphTensors, x: Tensor, view: View
-    ) -> MaskedLosses:
-        """Run a second pass on ``x``, the projected features."""
-        topology = graph.topology
+    def mask(self, x: Tensor, topology: Topology) -> tuple[Tensor, Tensor]:
+        """Put a learned token in place of some attributed nodes' rows, and flag those nodes."""
         drawn = torch.rand(len(x), device=x.device) < self.settings.mask_rate
         masked = drawn & topology.attributed
-        # Masking comes before completion, or neighbours would give the hidden rows away.
-        hidden = network.encode(torch.where(masked[:, None], self.token, x), view, len(x))
+        return torch.where(masked[:, None], self.token, x), masked
+
+    def forward(
+        self, hidden: Tensor, masked: Tensor, graph: GraphTensors, view: View
+    ) -> MaskedLosses:
+        """Score all nodes' embeddings from a masked pass."""
         reconstruction = self.reconstruction(hidden, self._sample(masked), graph.features, view)
 
-        rows = self._sample(~masked[: topology.num_targets])
+        rows = self._sample(~masked[: graph.topology.num_targets])
         if not len(rows):
-            return MaskedLosses(reconstruction, *x.new_zeros(2))
-        target = self._target(graph, view.z, rows)
+            return MaskedLosses(reconstruction, *hidden.new_zeros(2))
+        target = self._target(graph, view, rows)
         guess = F.normalize(self.predictor(self.projector(hidden.index_select(0, rows))))
         latent = 1 - (guess * target).sum(1).mean()
         return MaskedLosses(reconstruction, latent, 1 - target.mean(0).square().sum())
@@ -70,9 +72,10 @@ class MaskedModelling(nn.Module):
         self.target_projector.follow(self.projector)
 
     @torch.no_grad()
-    def _target(self, graph: GraphTensors, z: Tensor, rows: Tensor) -> Tensor:
+    def _target(self, graph: GraphTensors, view: View, rows: Tensor) -> Tensor:
         network = self.target_network.module
-        embeddings = network.eval().embed_given(graph, z)
+        x = network.eval().encoder.project(graph)
+        embeddings = network.encode(x, view, graph.topology.num_targets)
         network.train(self.training)
         return F.normalize(self.target_projector.module(embeddings[rows]))
 

@@ -21,10 +21,6 @@ class View:
     weight: Tensor | None
     z: Tensor
 
-    def detach(self) -> "View":
-        weight = None if self.weight is None else self.weight.detach()
-        return View(self.topology, weight, self.z.detach())
-
 
 class AugmentedNetwork(NodeNetwork):
     """A node network that weighs its links by an edge predictor and generates missing features."""
@@ -35,13 +31,15 @@ class AugmentedNetwork(NodeNetwork):
         self.completion = _completion(settings)
 
     def embed(self, graph: GraphTensors) -> Tensor:
-        z = self.rewiring.predictor.embed(self.rewiring.sketch(graph), graph.topology)
-        return self.embed_given(graph, z)
-
-    def embed_given(self, graph: GraphTensors, z: Tensor) -> Tensor:
-        """Embed the target nodes on the given links, with nothing drawn or added."""
-        view = View(graph.topology, self.rewiring.weigh(z, graph.topology), z)
+        view = self.view(self.rewiring.sketch(graph), graph.topology)
         return self.encode(self.encoder.project(graph), view, graph.topology.num_targets)
+
+    def view(self, sketch: dict[str, Tensor], given: Topology) -> View:
+        """The rewired links: a draw in training, and their expectation otherwise."""
+        z = self.rewiring.predictor.embed(sketch, given)
+        if not self.rewiring.settings.rewire:
+            return View(given, None, z)
+        return View(*self.rewiring(z, given), z)
 
     def encode(self, x: Tensor, view: View, num_rows: int) -> Tensor:
         """Complete the projected features and embed the first ``num_rows`` nodes."""

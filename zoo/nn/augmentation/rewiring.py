@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Schema
-from zoo.nn.augmentation.candidates import propose_links
+from zoo.nn.augmentation.candidates import AddedLinks, propose_links
 from zoo.nn.augmentation.edge_predictor import EdgePredictor
-from zoo.nn.augmentation.flips import flip_probabilities, sample_straight_through
+from zoo.nn.augmentation.flips import flip_probabilities, sample_straight_through, solve_scale
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.augmentation.sketch import FeatureSketch
 from zoo.nn.augmentation.strength import choose_strength, trust
@@ -20,8 +20,16 @@ CANDIDATES_PER_ADDITION = 2
 
 
 class Rewiring(nn.Module):
-    """Turn the edge predictor's scores into a weight for each given and each candidate link."""
+    """Turn the edge predictor's scores ``q`` into a weight for each given and each added link.
 
+    A given link is dropped with probability ``alpha (1 - q)``, and a candidate is added with
+    ``alpha q``. Training draws these flips and evaluation takes their expectation. Either way a
+    link also weighs ``q^strength``. The scales, candidates and strength are part of the state, so
+    evaluation estimates nothing over the graph.
+    """
+
+    scales: Tensor
+    """Per relation, the alpha of drops and that of additions."""
     strength: Tensor
 
     def __init__(self, schema: Schema, settings: AugmentationSettings) -> None:
@@ -31,7 +39,10 @@ class Rewiring(nn.Module):
         self.predictor = EdgePredictor(
             schema, SKETCH_RANK, settings.predictor_channels, settings.predictor_layers
         )
-        self.register_buffer("strength", torch.tensor(settings.edge_strength or 0.0))
+        self.candidates = AddedLinks()
+        scales = torch.full((len(schema.relations), 2), settings.interpolation or 0.0)
+        self.register_buffer("scales", scales)
+        self.register_buffer("strength", torch.tensor(float(settings.edge_strength or 0)))
 
     def pretrain(self, train: NodeBatch, val: NodeBatch | None) -> None:
         """Teach the predictor the given links, then let validation say how far to trust it."""
@@ -49,41 +60,35 @@ class Rewiring(nn.Module):
             logits = self.predictor(self.predictor.embed(sketch, topology), topology).detach()
             self.strength.fill_(choose_strength(sketch, logits, train, val))
 
-    def propose(self, z: Tensor, topology: Topology) -> list[Tensor]:
-        """Each relation's candidate links."""
-        share = (
-            CANDIDATES_PER_ADDITION * self.settings.perturbation_rate * self.settings.added_share
-        )
-        return [
+    def propose(self, z: Tensor, topology: Topology) -> None:
+        """Replace the candidates for addition."""
+        settings = self.settings
+        share = CANDIDATES_PER_ADDITION * settings.perturbation_rate * settings.added_share
+        proposed = [
             propose_links(self.predictor, z, topology, relation, math.ceil(share * count))
             for relation, count in topology.link_counts.items()
         ]
+        self.candidates.remember(proposed, topology)
 
-    def presence(self, logits: Tensor, given: Topology, extended: Topology) -> Tensor:
-        """Each link's chance to be present: ``1 - alpha (1 - q)`` if given, else ``alpha q``."""
+    def forward(self, z: Tensor, given: Topology) -> tuple[Topology, Tensor]:
+        """The given links extended by the candidates, and the weight of each."""
+        extended = self.candidates.extend(given)
+        logits = self.predictor(z, extended).float()
+        presence = self._presence(logits, given, extended)
+        if self.training:
+            presence = sample_straight_through(presence, self.settings.temperature)
+        return extended, presence * trust(logits, self.strength)
+
+    def _presence(self, logits: Tensor, given: Topology, extended: Topology) -> Tensor:
         settings, parts = self.settings, [logits[:0]]
-        for relation, span in extended.link_spans.items():
+        for number, (relation, span) in enumerate(extended.link_spans.items()):
             count = given.link_counts[relation]
             old, new = logits[span].tensor_split([count])
-            to_drop, to_add = (-old).sigmoid(), new.sigmoid()
-            if settings.interpolation is None:
-                budget = settings.perturbation_rate * count
-                to_drop = flip_probabilities(to_drop, budget * (1 - settings.added_share))
-                to_add = flip_probabilities(to_add, budget * settings.added_share)
-            else:
-                to_drop, to_add = settings.interpolation * to_drop, settings.interpolation * to_add
-            parts += [1 - to_drop, to_add]
+            urges = (-old).sigmoid(), new.sigmoid()
+            if self.training and settings.interpolation is None:
+                for side, share in enumerate([1 - settings.added_share, settings.added_share]):
+                    expected = share * settings.perturbation_rate * count
+                    self.scales[number, side] = solve_scale(urges[side], expected)
+            dropped, added = map(flip_probabilities, urges, self.scales[number].clone())
+            parts += [1 - dropped, added]
         return torch.cat(parts)
-
-    def sample(self, z: Tensor, given: Topology, extended: Topology) -> Tensor:
-        """One draw of weights for the given links and the candidates that extend them."""
-        logits = self.predictor(z, extended)
-        presence = self.presence(logits, given, extended)
-        kept = sample_straight_through(presence, self.settings.temperature)
-        return kept * trust(logits, self.strength)
-
-    def weigh(self, z: Tensor, topology: Topology) -> Tensor | None:
-        """The weights of evaluation; None if all are 1."""
-        if not (self.settings.rewire and self.strength):
-            return None
-        return trust(self.predictor(z, topology), self.strength)

@@ -25,7 +25,7 @@ class AugmentationSettings(EncoderSettings):
     """Links weigh their predicted probability to this power; by default, validation chooses."""
     temperature: float = 0.5
     """Temperature of the straight-through link samples (tau)."""
-    predictor_channels: int = 64
+    predictor_channels: int = 32
     """Width of the edge predictor's embeddings."""
     predictor_layers: int = 0
     """GCN layers of the edge predictor; with none, a wrong link cannot vouch for itself."""
@@ -37,7 +37,9 @@ class AugmentationSettings(EncoderSettings):
     """How featureless nodes get features: from their neighbours, or as noise (an ablation)."""
     completion_heads: int = 1
     """Attention heads that generate those features."""
-    mask_rate: float = 0.5
+    second_pass: bool = False
+    """Mask features in a pass of their own; by default, one masked pass serves both losses."""
+    mask_rate: float = 0.15
     """Share of attributed nodes whose features are hidden and reconstructed."""
     remask_rate: float = 0.5
     """Share of embeddings hidden again in each view."""
@@ -45,7 +47,7 @@ class AugmentationSettings(EncoderSettings):
     """Re-masked views decoded per step (K)."""
     cosine_exponent: float = 2.0
     """Power of the reconstruction's cosine error (gamma)."""
-    max_reconstructed: int | None = 1024
+    max_reconstructed: int | None = 256
     """Nodes sampled per step for the reconstruction and latent losses; null takes all."""
     target_momentum: float = 0.996
     """Share of its weights that the target network keeps in each step."""

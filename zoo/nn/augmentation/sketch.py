@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from zoo.graph import Schema
 from zoo.nn.batch import GraphTensors
-from zoo.nn.features import Projection, as_matrix
+from zoo.nn.features import Projection, as_matrix, multiply
 
 MAX_FITTED_ROWS = 20_000
 
@@ -41,10 +41,13 @@ class FeatureSketch(nn.Module):
                 basis.copy_(torch.from_numpy(axes.T))
                 centre.copy_(torch.from_numpy(axes @ x.mean(0)))
 
-    def forward(self, graph: GraphTensors) -> Tensor:
-        """Rows ``[nodes, rank]``, zero for featureless nodes."""
-        topology = graph.topology
-        x = self.projection(graph.features, topology.counts)
-        for rows, centre in zip(topology.by_type(x), self.centres, strict=True):
-            rows -= centre
-        return F.normalize(x) * topology.attributed[:, None]
+    def forward(self, graph: GraphTensors) -> dict[str, Tensor]:
+        """Rows ``[nodes, rank]`` for each attributed type, zero for a node without features."""
+        sketch, topology = {}, graph.topology
+        for (name, span), basis, centre in zip(
+            topology.node_spans.items(), self.projection.weights, self.centres, strict=True
+        ):
+            if len(basis):
+                rows = F.normalize(multiply(graph.features[name], basis) - centre)
+                sketch[name] = rows * topology.attributed[span, None]
+        return sketch

@@ -19,14 +19,16 @@ def trust(logits: Tensor, strength: float | Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def choose_strength(sketch: Tensor, logits: Tensor, train: NodeBatch, val: NodeBatch) -> float:
+def choose_strength(
+    sketch: dict[str, Tensor], logits: Tensor, train: NodeBatch, val: NodeBatch
+) -> float:
     """The strength under which ridge regression on propagated features validates best.
 
     The regression has a closed form, so all strengths together cost less than a few epochs.
     """
     topology = train.graph.topology
     adjacency = topology.adjacency(loops=True)
-    sample = torch.randperm(len(train.nodes), device=sketch.device)[:MAX_PROBE_NODES]
+    sample = torch.randperm(len(train.nodes), device=logits.device)[:MAX_PROBE_NODES]
     assert train.labels is not None
     assert val.labels is not None
     labels = torch.cat([train.labels[sample], val.labels])
@@ -34,11 +36,16 @@ def choose_strength(sketch: Tensor, logits: Tensor, train: NodeBatch, val: NodeB
     known, wanted = flags.float().tensor_split([len(sample)])
     nodes = torch.cat([train.nodes[sample], val.nodes])
 
+    # Each attributed type has columns of its own, since their sketches share no axes.
+    x = torch.block_diag(
+        *(sketch.get(name, logits.new_empty(n, 0)) for name, n in topology.counts.items())
+    )
+
     def error(strength: float) -> float:
         weight = trust(logits, strength)
         even = weight.new_zeros(adjacency.block.num_edges, 1)
         shares = edge_softmax(adjacency.block, even, adjacency.weigh(weight))[:, 0]
-        hops = [fill(sketch, topology, weight)]
+        hops = [fill(x, topology, weight)]
         for _ in range(2):
             hops.append(aggregate(adjacency.block, shares, hops[-1]))
         inputs = torch.cat([F.normalize(hop[nodes]) for hop in hops], 1)

@@ -31,8 +31,9 @@ def norms(x):
     return np.linalg.norm(dense(x), axis=1)
 
 
-def terms(*texts, **options):
-    pipeline = build(FeatureSettings("tfidf", **options)).fit(table(list(texts)))
+def terms(*texts, min_documents=1, **options):
+    settings = FeatureSettings("tfidf", min_documents=min_documents, **options)
+    pipeline = build(settings).fit(table(list(texts)))
     return pipeline.state["row"]["tfidf"]["terms"]
 
 
@@ -59,7 +60,7 @@ class TestTfidf:
         expected = TfidfVectorizer(vocabulary=terms(*text, max_terms=20)).fit_transform(text)
 
         np.testing.assert_allclose(
-            features(table(text), max_terms=20).toarray(), expected.toarray(), atol=1e-6
+            features(table(text), max_terms=20, min_documents=1).toarray(), expected.toarray(), atol=1e-6
         )
 
     def test_folds_case_drops_stop_words_and_stems(self):
@@ -88,8 +89,13 @@ class TestTfidf:
     def test_reads_any_script(self, text, expected):
         assert expected <= set(terms(text))
 
+    def test_by_default_a_term_of_one_text_is_left_out_however_often_it_occurs(self):
+        pipeline = build().fit(table(["zebra zebra zebra fig", "figs pear"]))
+
+        assert pipeline.state["row"]["tfidf"]["terms"] == ["fig"]
+
     def test_unseen_words_and_missing_text_give_blank_rows(self):
-        pipeline = build().fit(table(["graph text"]))
+        pipeline = build().fit(table(["graph text", "graph text"]))
 
         unseen = pipeline.transform(table(["zebra", "", "graphs zebra"]))
         textless = pipeline.transform(table(edges=[(0, 1)]))
@@ -100,7 +106,7 @@ class TestTfidf:
     @settings(max_examples=50, derandomize=True, deadline=None, database=None)
     @given(st.lists(st.text(), max_size=5))
     def test_any_text_gives_rows_of_norm_one_or_zero(self, text):
-        lengths = norms(features(table(["graph", *text])))
+        lengths = norms(features(table(["graph", "graph", *text])))
 
         assert (np.isclose(lengths, 1) | (lengths == 0)).all()
 
@@ -178,7 +184,7 @@ class TestLinks:
 
 class TestPipeline:
     def test_auto_takes_what_each_type_has(self):
-        text, x = ["red fox", "red"], np.array([[1.0, 5, 2], [2, 3, 4]])
+        text, x = ["red fox", "fox, red"], np.array([[1.0, 5, 2], [2, 3, 4]])
         graph = Graph(
             {
                 "both": Nodes(["a", "b"], text, x),
@@ -200,7 +206,7 @@ class TestPipeline:
     def test_joined_rows_have_unit_norm_even_if_one_part_is_blank(self):
         x = csr_array([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 0]])
 
-        joined = features(table(["fox", "", "dog", ""], x))
+        joined = features(table(["fox", "", "fox", ""], x))
 
         np.testing.assert_allclose(norms(joined), [1, 1, 1, 0], rtol=1e-6)
 
@@ -253,7 +259,7 @@ class TestPipeline:
         ("name", "graph", "message"),
         [
             ("tfidf", table(x=np.eye(2)), "'tfidf' need text"),
-            ("tfidf+given", table(["fox"]), "'given' need numbers"),
+            ("tfidf+given", table(["fox", "fox"]), "'given' need numbers"),
             ("links", table(["fox"]), "'links' need edges"),
             ("auto", table(["", "the"]), "no text, numbers or edges"),
         ],
@@ -266,7 +272,7 @@ class TestPipeline:
         with pytest.raises(RuntimeError, match="Call fit"):
             build().transform(table(["fox"]))
         with pytest.raises(InputError, match="without 'other' nodes"):
-            build().fit(table(["fox"])).transform(Graph({"other": Nodes(["a"], ["fox"])}))
+            build().fit(table(["fox", "fox"])).transform(Graph({"other": Nodes(["a"], ["fox"])}))
 
     @pytest.mark.parametrize(
         ("options", "message"),
@@ -275,8 +281,8 @@ class TestPipeline:
             ({"name": "tfidf+"}, "Unknown features ''"),
             ({"name": "given+given"}, "repeat"),
             ({"name": "auto+links"}, "auto alone"),
-            ({"max_terms": 0}, "max_terms must be at least 1"),
-            ({"max_link_width": -3}, "max_link_width must be at least 1"),
+            ({"max_terms": 0}, "max_terms is 0.* at least 1"),
+            ({"max_link_width": -3}, "max_link_width is -3.* at least 1"),
         ],
     )
     def test_bad_settings_are_refused(self, options, message):

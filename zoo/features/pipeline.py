@@ -69,7 +69,10 @@ class Pipeline:
         content = self._fit_part("tfidf", graph) | self._fit_part("given", graph)
         if fits := content or self._fit_part("links", graph):
             return fits
-        raise InputError("The graph has no text, numbers or edges to learn from. Add one of them.")
+        raise InputError(
+            "The graph has no text, numbers or edges to learn from. Add one of them; text counts "
+            "only where nodes share words."
+        )
 
     def _fit_named(self, graph: Graph) -> Fits:
         fits: Fits = {}

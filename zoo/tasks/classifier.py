@@ -49,7 +49,7 @@ class NodeClassifier(LightningModule):
         self.schema = schema
         self.settings = settings or ClassifierSettings()
         self.network = self.make_network()
-        self.average = MovingAverage(self.network, self.settings.weight_averaging)
+        self.average = MovingAverage(self.network, self.settings.weight_averaging, warm_up=True)
         self.register_buffer("labels_never_empty", torch.tensor(True))
 
     def make_network(self) -> NodeNetwork:
@@ -57,7 +57,8 @@ class NodeClassifier(LightningModule):
 
     def forward(self, batch: NodeBatch) -> Tensor:
         """Logits of the batch's nodes. Outside training they come from the averaged weights."""
-        network = self.network if self.training else self.average.module
+        averaged = not self.training and self.average.updates > 0
+        network = self.average.module if averaged else self.network
         return network(batch.graph, batch.nodes)
 
     def decide(self, logits: Tensor) -> Tensor:
@@ -110,7 +111,7 @@ class NodeClassifier(LightningModule):
         self.update_averages()
 
     def update_averages(self) -> None:
-        """Follow each optimiser step. A Trainer calls this; a hand-written loop must too."""
+        """Follow each optimiser step. A Trainer calls this."""
         self.average.follow(self.network)
 
     def _score(self, stage: str, batch: NodeBatch) -> None:

@@ -1,7 +1,9 @@
 """Self-supervised data augmentation (thesis chapter 3)."""
 
 from dataclasses import dataclass
+from typing import cast
 
+import torch
 from torch import Tensor
 
 from zoo.errors import require_within
@@ -9,8 +11,11 @@ from zoo.graph import Schema
 from zoo.nn.augmentation.masking import MaskedModelling
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.augmentation.settings import AugmentationSettings
-from zoo.nn.batch import NodeBatch
+from zoo.nn.batch import GraphTensors, NodeBatch
 from zoo.tasks.classifier import ClassifierSettings, NodeClassifier
+
+STRENGTHS = (0.0, 1.0, 2.0, 4.0)
+LOGIT_SCALES = [1.2**power for power in range(-5, 12)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +54,9 @@ class SSDA(NodeClassifier):
         """The parts of the loss, on one draw of the links."""
         settings, network, graph = self.settings, self.network, batch.graph
         topology = graph.topology
-        if settings.rewire and self.average.updates % settings.candidate_epochs == 0:
+        if not self._sketch:
+            self.prepare(graph)
+        if settings.rewire and self.average.updates % settings.rewiring_epochs == 0:
             z = network.rewiring.predictor.embed(self._sketch, topology)
             network.rewiring.propose(z.detach(), topology)
         view = network.view(self._sketch, topology)
@@ -76,18 +83,40 @@ class SSDA(NodeClassifier):
             loss = loss + settings.completion_weight * completion
         return loss + settings.edge_loss_weight * terms["edges"]
 
-    def prepare(self, train: NodeBatch, val: NodeBatch | None = None) -> None:
-        """Pretrain the edge predictor and choose its strength, once. A Trainer calls this."""
+    def prepare(self, graph: GraphTensors) -> None:
+        """Get ready to train on a graph, pretraining the edge predictor unless steps were taken."""
         rewiring = self.network.rewiring
         if not self.average.updates:
-            rewiring.pretrain(train, val)
+            rewiring.pretrain(graph)
             for copy in (self.average, self.masking.target_network):
                 copy.module.load_state_dict(self.network.state_dict())
-        self._sketch = rewiring.sketch(train.graph)
+        self._sketch = rewiring.sketch(graph)
 
     def on_train_start(self) -> None:
-        loaders = self.trainer.train_dataloader, self.trainer.val_dataloaders
-        self.prepare(*(next(iter(each)).to(self.device) for each in loaders if each is not None))
+        self.prepare(next(iter(self.trainer.train_dataloader or ())).to(self.device).graph)
+
+    def validation_step(self, batch: NodeBatch) -> None:
+        settings, trainer = self.settings, self.trainer
+        fitting = trainer.state.fn == "fit" and not trainer.sanity_checking
+        due = self.average.updates % settings.rewiring_epochs == 0
+        if fitting and due and settings.rewire and settings.edge_strength is None:
+            self.choose_strength(batch)
+        super().validation_step(batch)
+
+    @torch.no_grad()
+    def choose_strength(self, batch: NodeBatch) -> None:
+        """Weigh links as strongly as suits these validation nodes best, from now on."""
+        tried = cast(AugmentedNetwork, self.average.module).rewiring.strength
+
+        def loss_at(strength: float) -> float:
+            tried.fill_(strength)
+            logits = self(batch)
+            # Strength also changes how confident the network is, which says nothing of its links.
+            return min(self.cross_entropy(logits * scale, batch).item() for scale in LOGIT_SCALES)
+
+        best = min(STRENGTHS, key=loss_at)
+        for strength in (tried, self.network.rewiring.strength):
+            strength.fill_(best)
 
     def update_averages(self) -> None:
         super().update_averages()

@@ -123,7 +123,6 @@ def _quiet_lightning() -> Iterator[None]:
     with warnings.catch_warnings(), ExitStack() as undo:
         for message in (
             "GPU available but not used",  # The user asked for the CPU.
-            r"Found \d+ module\(s\) in eval mode",  # A target network is, on purpose.
             r"`isinstance\(treespec, LeafSpec\)` is deprecated",  # Lightning's own use of torch.
         ):
             warnings.filterwarnings("ignore", message, module="lightning")

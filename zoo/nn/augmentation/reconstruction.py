@@ -7,7 +7,7 @@ from zoo.graph import Schema
 from zoo.nn.augmentation.network import View
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.features import Features, Projection, multiply, row_norms, take_rows
-from zoo.nn.layers import GATLayer
+from zoo.nn.layers import GATLayer, glorot
 from zoo.nn.topology import Topology
 from zoo.ops import Block
 
@@ -21,7 +21,8 @@ class MultiViewReconstruction(nn.Module):
         super().__init__()
         self.settings = settings
         self.to_code = nn.Linear(in_channels, CODE_CHANNELS, bias=False)
-        self.token = nn.Parameter(torch.zeros(CODE_CHANNELS))
+        # From zero, a wholly re-masked neighbourhood would decode to a row with no direction.
+        self.token = glorot(1, CODE_CHANNELS)
         self.decoder = GATLayer(CODE_CHANNELS, CODE_CHANNELS)
         # Used transposed: it maps a decoded row to its type's features.
         self.to_features = Projection(schema, CODE_CHANNELS)
@@ -61,7 +62,7 @@ class MultiViewReconstruction(nn.Module):
                     take_rows(features[name], rows[own] - span.start),
                     decoded.index_select(1, own),
                 )
-                squared_lengths = (d @ (weight.T @ weight) * d).sum(2).clamp_min(1e-12)
+                squared_lengths = (d @ (weight.T @ weight) * d).sum(2).clamp_min(1e-4)
                 products = (multiply(x, weight) * d).sum(2)
                 cosines.append(products * squared_lengths.rsqrt() / row_norms(x))
         return torch.cat(cosines, 1)

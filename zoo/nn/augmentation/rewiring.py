@@ -3,6 +3,7 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoo.graph import Schema
@@ -11,8 +12,7 @@ from zoo.nn.augmentation.edge_predictor import EdgePredictor
 from zoo.nn.augmentation.flips import flip_probabilities, sample_straight_through, solve_scale
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.augmentation.sketch import FeatureSketch
-from zoo.nn.augmentation.strength import choose_strength, trust
-from zoo.nn.batch import NodeBatch
+from zoo.nn.batch import GraphTensors
 from zoo.nn.topology import Topology
 
 SKETCH_RANK = 128
@@ -44,21 +44,15 @@ class Rewiring(nn.Module):
         self.register_buffer("scales", scales)
         self.register_buffer("strength", torch.tensor(float(settings.edge_strength or 0)))
 
-    def pretrain(self, train: NodeBatch, val: NodeBatch | None) -> None:
-        """Teach the predictor the given links, then let validation say how far to trust it."""
-        settings, topology = self.settings, train.graph.topology
-        self.sketch.fit(train.graph)
-        if not topology.num_links:
-            return
-        sketch = self.sketch(train.graph)
+    def pretrain(self, graph: GraphTensors) -> None:
+        """Fit the sketch and teach the predictor the given links, before any label is seen."""
+        self.sketch.fit(graph)
+        sketch, topology = self.sketch(graph), graph.topology
         optimizer = torch.optim.Adam(self.predictor.parameters(), lr=0.01, fused=True)
-        for _ in range(settings.predictor_epochs):
+        for _ in range(self.settings.predictor_epochs if topology.num_links else 0):
             self.predictor.loss(self.predictor.embed(sketch, topology), topology).backward()
             optimizer.step()
             optimizer.zero_grad()
-        if settings.rewire and settings.edge_strength is None and val is not None:
-            logits = self.predictor(self.predictor.embed(sketch, topology), topology).detach()
-            self.strength.fill_(choose_strength(sketch, logits, train, val))
 
     def propose(self, z: Tensor, topology: Topology) -> None:
         """Replace the candidates for addition."""
@@ -77,7 +71,7 @@ class Rewiring(nn.Module):
         presence = self._presence(logits, given, extended)
         if self.training:
             presence = sample_straight_through(presence, self.settings.temperature)
-        return extended, presence * trust(logits, self.strength)
+        return extended, presence * (self.strength * F.logsigmoid(logits)).exp()
 
     def _presence(self, logits: Tensor, given: Topology, extended: Topology) -> Tensor:
         settings, parts = self.settings, [logits[:0]]

@@ -17,7 +17,7 @@ class AugmentationSettings(EncoderSettings):
     """Drop, add and weigh links by the edge predictor; false keeps the original topology."""
     perturbation_rate: float = 0.15
     """Expected drops and additions per step, as a share of each relation's links (rho)."""
-    added_share: float = 0.5
+    added_share: float = 0.15
     """The share of those changes that are additions."""
     interpolation: float | None = None
     """A fixed weight (alpha) of the predicted graph, as in GAug-O, in place of the budget."""
@@ -31,8 +31,8 @@ class AugmentationSettings(EncoderSettings):
     """GCN layers of the edge predictor; with none, a wrong link cannot vouch for itself."""
     predictor_epochs: int = 20
     """Steps that pretrain the edge predictor."""
-    candidate_epochs: int = 10
-    """Epochs between searches for links to add."""
+    rewiring_epochs: int = 10
+    """Epochs between searches for links to add, and between choices of edge_strength."""
     feature_generation: FeatureGeneration = "attention"
     """How featureless nodes get features: from their neighbours, or as noise (an ablation)."""
     completion_heads: int = 1
@@ -49,7 +49,7 @@ class AugmentationSettings(EncoderSettings):
     """Power of the reconstruction's cosine error (gamma)."""
     max_reconstructed: int | None = 256
     """Nodes sampled per step for the reconstruction and latent losses; null takes all."""
-    target_momentum: float = 0.996
+    target_momentum: float = 0.99
     """Share of its weights that the target network keeps in each step."""
 
     def __post_init__(self) -> None:
@@ -61,7 +61,7 @@ class AugmentationSettings(EncoderSettings):
             require_within(name, getattr(self, name), 0)
         for name in (
             "predictor_channels",
-            "candidate_epochs",
+            "rewiring_epochs",
             "completion_heads",
             "num_views",
             "cosine_exponent",

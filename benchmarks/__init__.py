@@ -1,0 +1,1 @@
+"""The commands behind every published figure; see docs/results.md."""

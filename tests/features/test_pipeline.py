@@ -60,7 +60,9 @@ class TestTfidf:
         expected = TfidfVectorizer(vocabulary=terms(*text, max_terms=20)).fit_transform(text)
 
         np.testing.assert_allclose(
-            features(table(text), max_terms=20, min_documents=1).toarray(), expected.toarray(), atol=1e-6
+            features(table(text), max_terms=20, min_documents=1).toarray(),
+            expected.toarray(),
+            atol=1e-6,
         )
 
     def test_folds_case_drops_stop_words_and_stems(self):

@@ -1,5 +1,7 @@
 """The network that classifies nodes."""
 
+import math
+
 from torch import Tensor, nn
 
 from zoo.graph import Schema
@@ -17,6 +19,9 @@ class NodeNetwork(nn.Module):
         self.dropout = settings.dropout
         self.encoder = NodeEncoder(schema, settings)
         self.head = nn.Linear(self.encoder.out_channels, len(schema.classes))
+        if schema.multilabel:
+            # Start by expecting about one label a node, not half of them all.
+            nn.init.constant_(self.head.bias, -math.log(len(schema.classes)))
 
     def embed(self, graph: GraphTensors) -> Tensor:
         """Embeddings of all target nodes."""

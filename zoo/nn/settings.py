@@ -14,7 +14,7 @@ class EncoderSettings:
 
     backbone: BackboneName = "gat"
     """How nodes exchange messages."""
-    hidden_channels: int = 64
+    hidden_channels: int = 128
     """Width of every layer."""
     num_layers: int = 2
     """Rounds of message passing."""

@@ -71,7 +71,9 @@ class NodeClassifier(LightningModule):
     def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
         assert batch.labels is not None
         if self.schema.multilabel:
-            return F.binary_cross_entropy_with_logits(logits, batch.labels.to(logits.dtype))
+            # Summed over the classes, or with many of them the other losses would drown it.
+            flags = batch.labels.to(logits.dtype)
+            return F.binary_cross_entropy_with_logits(logits, flags, reduction="sum") / len(flags)
         return F.cross_entropy(logits, batch.labels)
 
     def loss(self, batch: NodeBatch) -> Tensor:

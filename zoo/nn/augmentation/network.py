@@ -39,7 +39,8 @@ class AugmentedNetwork(NodeNetwork):
         z = self.rewiring.predictor.embed(sketch, given)
         if not self.rewiring.settings.rewire:
             return View(given, None, z)
-        return View(*self.rewiring(z, given), z)
+        extended, weight = self.rewiring(z, given)
+        return View(extended, weight, z)
 
     def encode(self, x: Tensor, view: View, num_rows: int) -> Tensor:
         """Complete the projected features and embed the first ``num_rows`` nodes."""

@@ -7,6 +7,7 @@ and test them. The script is timed with dense features, as PyG's examples have t
 sparse ones, which takes a little more care.
 """
 
+import warnings
 from copy import deepcopy
 from functools import partial
 
@@ -93,6 +94,7 @@ def fit_ours(data: NodeDataModule, epochs: int) -> float:
 def main(data: tuple[str, ...] = ("imdb", "flickr"), epochs: int = 50) -> None:
     """Print each contender's seconds and test accuracy."""
     keep_freed_memory()
+    warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
     contenders = {
         "tagzoo": fit_ours,
         "PyG, sparse features": partial(fit_pyg, sparse=True),

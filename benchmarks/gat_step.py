@@ -1,7 +1,7 @@
 """Time a two-layer GAT step, forward and backward, against PyG's, eager and compiled.
 
-Each contender runs in a process of its own, from the same weights. On a CPU each peer runs under
-two allocator settings, and is credited with its better time and its lower peak memory.
+Each contender runs in a process of its own, from the same weights. On a CPU each peer runs as it
+comes and under two allocator settings; "at its best" takes its best time and its lowest peak.
 
     python -m benchmarks.gat_step --nodes 169343 --edges 2500000
 """
@@ -39,6 +39,10 @@ class Reading:
     seconds: float
     peak_bytes: int
     results: list[np.ndarray]
+
+
+def as_it_comes() -> None:
+    """Leave the allocator alone."""
 
 
 def keep_all_memory() -> None:
@@ -122,9 +126,9 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     args = parser.parse_args()
-    allocators = [keep_freed_memory]
+    allocators = [as_it_comes]
     if args.device == "cpu" and platform.libc_ver()[0] == "glibc":
-        allocators.append(keep_all_memory)
+        allocators += [keep_freed_memory, keep_all_memory]
 
     print(f"{args.nodes:,} nodes, about {args.edges:,} edges, {torch.get_num_threads()} threads")
     ours = measure_apart("tagzoo", keep_freed_memory, args) or sys.exit(1)
@@ -135,9 +139,10 @@ def main() -> None:
         error = disagreement(ours, readings[0])
         if not error < TOLERANCE:
             sys.exit(f"tagzoo and {peer} disagree, by a relative error of {error:.1e}")
-        speed = min(reading.seconds for reading in readings) / ours.seconds
-        memory = ours.peak_bytes / min(reading.peak_bytes for reading in readings)
-        print(f"  against {peer}: speed {speed:.1f}x, memory {memory:.2f}x, error {error:.0e}")
+        for title, chosen in (("as it comes", readings[:1]), ("at its best", readings)):
+            speed = min(reading.seconds for reading in chosen) / ours.seconds
+            memory = ours.peak_bytes / min(reading.peak_bytes for reading in chosen)
+            print(f"  against {peer} {title}: speed {speed:.1f}x, memory {memory:.2f}x")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
@@ -10,9 +11,10 @@ from lightning import LightningDataModule
 from datamodules.loading import load
 from datamodules.splits import complete_split, random_split
 from zoo.errors import InputError, require_choice
-from zoo.features import FeatureSettings, build
+from zoo.features import FeatureSettings, Pipeline, build
 from zoo.graph import Graph, Labels
 from zoo.nn.batch import NodeBatch
+from zoo.storage import fingerprint
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -40,7 +42,7 @@ class NodeDataModule(LightningDataModule):
 
     Args:
         data: A graph, the name of a built-in data set, or PyG data.
-        features: A pipeline's settings, or its name.
+        features: A pipeline's settings or name; or a fitted pipeline, to serve a trained model.
         split: ``random`` cuts 70/10/20 by the seed. ``published`` takes the split that comes with
             the data. ``auto`` takes a graph's own split if it has one, and is otherwise random,
             as it is for the built-in sets.
@@ -56,13 +58,13 @@ class NodeDataModule(LightningDataModule):
     def __init__(
         self,
         data: "Graph | str | Data | HeteroData",
-        features: FeatureSettings | str = "auto",
+        features: Pipeline | FeatureSettings | str = "auto",
         split: SplitName = "auto",
         seed: int = 0,
     ) -> None:
         super().__init__()
         require_choice("split", split, get_args(SplitName))
-        self.pipeline = build(features)
+        self.pipeline = features if isinstance(features, Pipeline) else build(features)
         if isinstance(data, str):
             data = load(data, published_split=split == "published")
         graph = data if isinstance(data, Graph) else Graph.from_pyg(data)
@@ -74,8 +76,9 @@ class NodeDataModule(LightningDataModule):
                 "pass its name instead of its graph."
             )
         self._draw_split(seed)
-        self.graph = self.pipeline.fit_transform(graph)
-        self.schema = self.graph.schema
+        pipeline = self.pipeline
+        self.graph = pipeline.transform(graph) if pipeline.state else pipeline.fit_transform(graph)
+        self.schema = replace(self.graph.schema, features=fingerprint(pipeline.state))
         self._whole = NodeBatch.from_graph(self.graph)
 
     def with_seed(self, seed: int) -> Self:

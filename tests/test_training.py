@@ -9,9 +9,9 @@ from rich.console import Console
 
 from datamodules import NodeDataModule
 from zoo import InputError
+from zoo.storage import write_atomically
 from zoo.tasks import ClassifierSettings, NodeClassifier
 from zoo.training import DivergenceError, ProgressReport, TrainerSettings, fit, progress
-from zoo.training.atomic import write_atomically
 
 pytestmark = pytest.mark.filterwarnings("error")
 

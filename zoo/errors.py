@@ -30,4 +30,4 @@ def require_within(
         lower = f"at least {low:g}" if ends[0] == "[" else f"above {low:g}"
         upper = f" and at most {high:g}" if ends[1] == "]" else f" and below {high:g}"
         bounds = lower + upper if math.isfinite(high) else lower
-        raise InputError(f"{name} is {value:g}, which is out of range. Give a value {bounds}.")
+        raise InputError(f"{name} is {value}, which is out of range. Give a value {bounds}.")

@@ -1,6 +1,6 @@
 """Settings as YAML."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ def read_config(path: Path, parser: SettingsParser) -> dict[str, Any]:
         raise InputError(f"{path} holds no settings. Write them as lines such as 'seeds: 5'.")
 
     settings: dict[str, Any] = {}
-    for line, written, text in _entries(root):
+    for line, written, text in _entries(root, parser.groups):
         try:
             [(name, value)] = parser.parse_values({written: text}).items()
             if name in settings:
@@ -47,12 +47,14 @@ def format_config(settings: RunSettings) -> str:
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
-def _entries(mapping: yaml.MappingNode, prefix: str = "") -> Iterator[tuple[int, str, str | None]]:
+def _entries(
+    mapping: yaml.MappingNode, groups: Collection[str], prefix: str = ""
+) -> Iterator[tuple[int, str, str | None]]:
     """Walk the nodes, since a loaded dictionary has lost its lines and its repeated keys."""
     for key, node in mapping.value:
         if isinstance(node, yaml.MappingNode) and not prefix:
-            yield from _entries(node, f"{key.value}.")
-        else:
+            yield from _entries(node, groups, f"{key.value}.")
+        elif prefix or key.value not in groups or _text(node) is not None:
             yield key.start_mark.line + 1, f"{prefix}{key.value}", _text(node)
 
 

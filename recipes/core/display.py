@@ -13,12 +13,19 @@ from recipes.core.results import Result, summarise
 def data_summary(name: str, data: NodeDataModule) -> Table:
     """What was read."""
     graph, schema, split = data.graph, data.schema, data.split
+    fitted = data.pipeline.state or {}
     kind = "any number of" if schema.multilabel else "one of"
     rows = {
         "data": name,
         "nodes": _counts({node_type: len(nodes) for node_type, nodes in graph.nodes.items()}),
         "edges": _counts({"-".join(relation): len(e) for relation, e in graph.edges.items()}),
-        "features": _counts({f"per {kind}": size for kind, size in schema.widths.items() if size}),
+        "features": _counts(
+            {
+                f"per {name} ({'+'.join(fitted[name])})": size
+                for name, size in schema.widths.items()
+                if size
+            }
+        ),
         "labels": f"{kind} {len(schema.classes):,} classes per {schema.target}",
         "split": _counts({part: len(nodes) for part, nodes in vars(split).items()}),
     }

@@ -11,8 +11,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from zoo.errors import InputError
+from zoo.storage import write_atomically
 from zoo.training import Fit
-from zoo.training.atomic import write_atomically
 
 RUNS = Path("runs")
 

@@ -32,6 +32,7 @@ class SettingsParser:
     """Checks flags and overrides, and returns those that were given, typed, by dotted name."""
 
     def __init__(self, recipe: Recipe) -> None:
+        self.groups = tuple(recipe.groups)
         self._command = f"python -m recipes.{recipe.name}"
         self._parser = parser = ArgumentParser(
             usage=f"{self._command} [--NAME VALUE ...]",

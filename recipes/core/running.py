@@ -13,11 +13,11 @@ from datamodules import NodeDataModule, load
 from recipes.core.config_file import format_config
 from recipes.core.configuration import configure
 from recipes.core.display import data_summary, result_table
-from recipes.core.fingerprint import fingerprint
 from recipes.core.folder import claim_folder
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
 from zoo.graph import Graph
+from zoo.storage import fingerprint
 from zoo.training import Fit, ProgressReport, fit
 
 if TYPE_CHECKING:

@@ -45,6 +45,7 @@ def test_flags_yaml_and_overrides_share_their_names():
             "features": "tfidf+given",
             "features.max_terms": 9,
             "model.learning_rate": 0.002,
+            "model.backbone": "han",
             "model.metapaths": ("a-b-a",),
             "trainer.patience": None,
         },
@@ -53,11 +54,11 @@ def test_flags_yaml_and_overrides_share_their_names():
     assert (expected.features.name, expected.trainer.patience) == ("tfidf+given", None)
     assert expected == from_flags(
         "--features.max_terms 9 --features tfidf+given --model.learning_rate 2e-3 "
-        "--model.metapaths [a-b-a] --trainer.patience null"
+        "--model.backbone han --model.metapaths [a-b-a] --trainer.patience null"
     )
     assert expected == from_yaml(
         "features: tfidf+given\nfeatures.max_terms: 9\ntrainer.patience: null\n"
-        "model:\n  learning_rate: 2e-3\n  metapaths: [a-b-a]\n"
+        "model:\n  learning_rate: 2e-3\n  backbone: han\n  metapaths: [a-b-a]\n"
     )
     assert expected == from_yaml(format_config(expected))
 
@@ -111,3 +112,9 @@ def test_a_preset_follows_the_chosen_backbone_and_data():
 
     assert settings.model.hidden_channels == PRESETS["thesis"]["gcn"]["model.hidden_channels"]
     assert settings.trainer.max_epochs == 200
+
+
+def test_an_empty_section_sets_nothing(recipe, tmp_path):
+    (tmp_path / "empty.yaml").write_text("seeds: 2\nmodel:\n  # dropout: 0.1\n")
+
+    assert configure(recipe, {"config": "empty.yaml"}) == configure(recipe, {"seeds": 2})

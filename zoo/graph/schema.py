@@ -1,7 +1,8 @@
 """What a model must know about a graph before it sees one."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
 
 
 class Relation(NamedTuple):
@@ -21,6 +22,18 @@ class Schema:
     relations: tuple[Relation, ...]
     classes: tuple[str, ...]
     multilabel: bool = False
+    features: str = ""
+    """A fingerprint of the fitted features, if known: equal widths may hide other columns."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values, from which ``from_json`` makes an equal schema."""
+        relations = [list(relation) for relation in self.relations]
+        return asdict(self) | {"relations": relations, "classes": list(self.classes)}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        relations = tuple(Relation(*relation) for relation in values["relations"])
+        return cls(**{**values, "relations": relations, "classes": tuple(values["classes"])})
 
     @property
     def node_types(self) -> tuple[str, ...]:

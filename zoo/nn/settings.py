@@ -37,8 +37,11 @@ class EncoderSettings:
 
     def __post_init__(self) -> None:
         require_choice("backbone", self.backbone, get_args(BackboneName))
-        for name in ("hidden_channels", "num_layers", "heads", "max_instances"):
-            require_within(name, getattr(self, name), 1)
+        limits = {"hidden_channels": 8192, "num_layers": 64, "heads": 256, "max_instances": 100_000}
+        for name, most in limits.items():
+            require_within(name, getattr(self, name), 1, most)
+        if self.metapaths is not None and self.backbone not in ("han", "magnn"):
+            raise InputError(f"{self.backbone} reads no metapaths. Use the backbone han or magnn.")
         for name in ("dropout", "feature_dropout", "dense_feature_dropout"):
             require_within(name, getattr(self, name), 0, 1, ends="[)")
         if self.backbone not in ("mlp", "gcn", "sage") and self.hidden_channels % self.heads:

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from zoo.graph import Graph, Relation
+from zoo.graph import Graph, Nodes, Relation
 from zoo.ops import Block
 
 T = TypeVar("T")
@@ -47,6 +47,8 @@ class Topology:
     """Nodes per type, in the schema's order: the type to classify comes first."""
     keys: Tensor
     """A 64-bit hash of each node's type and id, for sampling that ignores row order."""
+    signatures: Tensor
+    """A hash of each node's key and features, for what must not pass to a namesake."""
     attributed: Tensor
     """Whether each node has features of its own."""
     link_counts: dict[Relation, int]
@@ -76,6 +78,9 @@ class Topology:
         return cls(
             counts=counts,
             keys=torch.tensor(keys),
+            signatures=torch.from_numpy(
+                keys + np.hstack([_pattern_hash(graph.nodes[n]) for n in counts])
+            ),
             attributed=torch.from_numpy(np.hstack(attributed)),
             link_counts={r: len(flags) for r, (_, flags) in zip(graph.edges, found, strict=True)},
             links=torch.from_numpy(links),
@@ -144,6 +149,7 @@ class Topology:
         return replace(
             self,
             keys=self.keys.to(device),
+            signatures=self.signatures.to(device),
             attributed=self.attributed.to(device),
             links=self.links.to(device),
             mutual=self.mutual.to(device),
@@ -160,6 +166,14 @@ class Topology:
             self.num_nodes,
         )
         return Adjacency(block, torch.cat([link, link, torch.full_like(own, len(link))])[order])
+
+
+def _pattern_hash(nodes: Nodes) -> np.ndarray:
+    """Hash which of each row's features are positive, which rounding errors hardly change."""
+    if nodes.x is None:
+        return np.zeros(len(nodes), np.int64)
+    x = nodes.x[:, :32] if isinstance(nodes.x, np.ndarray) else nodes.x
+    return (x > 0) @ pd.util.hash_array(np.arange(1, x.shape[1] + 1)).view(np.int64)
 
 
 def _spans(counts: dict[T, int]) -> dict[T, slice]:

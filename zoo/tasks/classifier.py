@@ -1,6 +1,7 @@
 """Node classification with any backbone."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Final, Literal
 
 import torch
@@ -40,14 +41,24 @@ class NodeClassifier(LightningModule):
 
     monitor = "val/micro_f1"
     mode: Literal["min", "max"] = "max"
+    settings_type: type[ClassifierSettings] = ClassifierSettings
     labels_never_empty: Tensor
 
-    def __init__(self, schema: Schema, settings: ClassifierSettings | None = None) -> None:
+    def __init__(
+        self,
+        schema: Schema | Mapping[str, Any],
+        settings: ClassifierSettings | Mapping[str, Any] | None = None,
+    ) -> None:
+        """Both arguments may be plain values, as ``load_from_checkpoint`` passes them."""
         super().__init__()
-        if len(schema.classes) < 2:
+        self.schema = schema if isinstance(schema, Schema) else Schema.from_json(schema)
+        if not isinstance(settings, ClassifierSettings):
+            settings = self.settings_type(**settings or {})
+        self.settings = settings
+        if len(self.schema.classes) < 2:
             raise InputError("The graph has fewer than two classes. Label nodes of at least two.")
-        self.schema = schema
-        self.settings = settings or ClassifierSettings()
+        plain = {"schema": self.schema.to_json(), "settings": asdict(settings)}
+        self.save_hyperparameters(plain, logger=False)
         self.network = self.make_network()
         self.average = MovingAverage(self.network, self.settings.weight_averaging, warm_up=True)
         self.register_buffer("labels_never_empty", torch.tensor(True))
@@ -78,6 +89,20 @@ class NodeClassifier(LightningModule):
 
     def loss(self, batch: NodeBatch) -> Tensor:
         return self.cross_entropy(self(batch), batch)
+
+    def setup(self, stage: str) -> None:
+        served = getattr(getattr(self.trainer, "datamodule", None), "schema", self.schema)
+        if not self.schema.features:
+            served = replace(served, features="")
+        if served != self.schema:
+            raise InputError(
+                "The data's types, classes or fitted features are not those that the model was "
+                "built for. For another graph, use NodeDataModule(graph, features=data.pipeline)."
+            )
+
+    def on_fit_start(self) -> None:
+        # Lightning keeps the mode that it finds, and a model that has predicted is in eval mode.
+        self.train()
 
     def training_step(self, batch: NodeBatch) -> Tensor:
         if self.schema.multilabel and batch.labels is not None:

@@ -1,7 +1,8 @@
 """Self-supervised data augmentation (thesis chapter 3)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -39,12 +40,19 @@ class SSDASettings(AugmentationSettings, ClassifierSettings):
 class SSDA(NodeClassifier):
     """Classify nodes on a learned rewiring while reconstructing masked features."""
 
+    settings_type = SSDASettings
     settings: SSDASettings
+    strength_chosen_at: Tensor
     network: AugmentedNetwork
 
-    def __init__(self, schema: Schema, settings: SSDASettings | None = None) -> None:
-        super().__init__(schema, settings or SSDASettings())
-        self.masking = MaskedModelling(schema, self.network, self.settings)
+    def __init__(
+        self,
+        schema: Schema | Mapping[str, Any],
+        settings: SSDASettings | Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(schema, settings)
+        self.masking = MaskedModelling(self.schema, self.network, self.settings)
+        self.register_buffer("strength_chosen_at", torch.zeros(()))
         self._sketch: dict[str, Tensor] = {}
 
     def make_network(self) -> AugmentedNetwork:
@@ -98,7 +106,7 @@ class SSDA(NodeClassifier):
     def validation_step(self, batch: NodeBatch) -> None:
         settings, trainer = self.settings, self.trainer
         fitting = trainer.state.fn == "fit" and not trainer.sanity_checking
-        due = self.average.updates % settings.rewiring_epochs == 0
+        due = self.average.updates >= self.strength_chosen_at + settings.rewiring_epochs
         if fitting and due and settings.rewire and settings.edge_strength is None:
             self.choose_strength(batch)
         super().validation_step(batch)
@@ -117,6 +125,7 @@ class SSDA(NodeClassifier):
         best = min(STRENGTHS, key=loss_at)
         for strength in (tried, self.network.rewiring.strength):
             strength.fill_(best)
+        self.strength_chosen_at.copy_(self.average.updates)
 
     def update_averages(self) -> None:
         super().update_averages()

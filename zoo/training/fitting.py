@@ -45,7 +45,7 @@ def fit(
     state_file: Path | None = None,
     test: bool = True,
 ) -> Fit:
-    """Train a task, leave it with its best weights on validation, and test those once.
+    """Train a task, leave it in eval mode with its best weights, and test those once.
 
     Call ``torch.manual_seed`` before building the task: on CPU that decides the result.
 
@@ -88,6 +88,7 @@ def fit(
         task.load_state_dict(selection.best_weights)
         with _ordinary_interruptions(trainer):
             tested = trainer.test(task, datamodule=data, verbose=False)[0] if test else {}
+    task.eval()
     return Fit(
         val=_of_stage("val/", selection.best),
         test=_of_stage("test/", tested),

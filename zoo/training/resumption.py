@@ -12,7 +12,7 @@ from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from zoo.errors import InputError
-from zoo.training.atomic import write_atomically
+from zoo.storage import write_atomically
 
 
 class PeriodicSave(Checkpoint):

@@ -17,10 +17,10 @@ MIN_DRAWS = 6
 
 
 class AddedLinks(nn.Module):
-    """Links held by their ends' hashed ids, so that they fit any graph that has those nodes."""
+    """Links held by their ends' signatures, so that they fit any graph that has those nodes."""
 
     rows: Tensor
-    """Relation numbers, source keys and target keys ``[3, n]``."""
+    """Relation numbers, and the sources' and targets' signatures ``[3, n]``."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class AddedLinks(nn.Module):
     def remember(self, added: Sequence[Tensor], topology: Topology) -> None:
         """Hold each relation's pairs ``[2, n]``, in place of the former ones."""
         numbered = [
-            F.pad(topology.keys[pairs], (0, 0, 1, 0), value=number)
+            F.pad(topology.signatures[pairs], (0, 0, 1, 0), value=number)
             for number, pairs in enumerate(added)
         ]
         self.rows = torch.cat([self.rows[:, :0], *numbered], 1)
@@ -45,7 +45,7 @@ class AddedLinks(nn.Module):
         return latest[0][1]
 
     def _pairs(self, topology: Topology) -> list[Tensor]:
-        ends, added = _find(self.rows[1:], topology.keys), []
+        ends, added = _find(self.rows[1:], topology.signatures), []
         for number, relation in enumerate(topology.link_counts):
             pairs = ends[:, (self.rows[0] == number) & (ends >= 0).all(0)]
             added.append(pairs[:, ~_is_linked(pairs, relation, topology)])

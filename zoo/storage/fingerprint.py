@@ -1,4 +1,4 @@
-"""Telling graphs apart by content, so that a run is never resumed on other data."""
+"""Telling graphs and fitted features apart by content."""
 
 import hashlib
 import json
@@ -8,13 +8,11 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from zoo.graph import Graph
 
-
-def fingerprint(graph: Graph) -> str:
-    """Hash everything in a graph."""
+def fingerprint(value: object) -> str:
+    """Hash nested dataclasses, dictionaries, arrays and JSON values."""
     digest = hashlib.sha256()
-    for part in _parts(graph):
+    for part in _parts(value):
         digest.update(part)
     return digest.hexdigest()[:16]
 

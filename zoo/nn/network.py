@@ -1,14 +1,27 @@
 """The network that classifies nodes."""
 
 import math
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from zoo.graph import Schema
 from zoo.nn.batch import GraphTensors
+from zoo.nn.completion import fill
 from zoo.nn.encoder import NodeEncoder
 from zoo.nn.settings import EncoderSettings
+from zoo.nn.topology import Topology
 from zoo.ops import dropout
+
+
+@dataclass(frozen=True)
+class View:
+    """The links that one pass reads, their weights, and an edge predictor's embeddings."""
+
+    topology: Topology
+    weight: Tensor | None
+    z: Tensor
 
 
 class NodeNetwork(nn.Module):
@@ -25,7 +38,21 @@ class NodeNetwork(nn.Module):
 
     def embed(self, graph: GraphTensors) -> Tensor:
         """Embeddings of all target nodes."""
-        return self.encoder(graph)
+        view = self.view_of(graph)
+        return self.encode(self.encoder.project(graph), view, graph.topology.num_targets)
+
+    def view_of(self, graph: GraphTensors) -> View:
+        """The links as this network reads them."""
+        return View(graph.topology, None, torch.empty(0))
+
+    def encode(self, x: Tensor, view: View, num_rows: int) -> Tensor:
+        """Complete the projected features and embed the first ``num_rows`` nodes."""
+        x = self.complete(x, view)
+        return self.encoder.propagate(x, view.topology, view.weight, num_rows)
+
+    def complete(self, x: Tensor, view: View) -> Tensor:
+        """Give the featureless nodes their rows."""
+        return fill(x, view.topology, view.weight)
 
     def classify(self, embeddings: Tensor, nodes: Tensor) -> Tensor:
         """The logits of some target nodes."""

@@ -44,8 +44,12 @@ class AddedLinks(nn.Module):
                 latest[:] = [(self.rows.clone(), topology.with_links(self._pairs(topology)))]
         return latest[0][1]
 
+    def locate(self, signatures: Tensor) -> Tensor:
+        """Each link's ends ``[2, n]`` as positions among these signatures, or -1."""
+        return _find(self.rows[1:], signatures)
+
     def _pairs(self, topology: Topology) -> list[Tensor]:
-        ends, added = _find(self.rows[1:], topology.signatures), []
+        ends, added = self.locate(topology.signatures), []
         for number, relation in enumerate(topology.link_counts):
             pairs = ends[:, (self.rows[0] == number) & (ends >= 0).all(0)]
             added.append(pairs[:, ~_is_linked(pairs, relation, topology)])

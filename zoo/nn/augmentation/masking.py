@@ -7,11 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoo.graph import Schema
-from zoo.nn.augmentation.network import AugmentedNetwork, View
+from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.augmentation.reconstruction import MultiViewReconstruction
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.average import MovingAverage
 from zoo.nn.batch import GraphTensors
+from zoo.nn.network import View
 from zoo.nn.topology import Topology
 
 PROJECTOR_CHANNELS = 256

@@ -1,7 +1,5 @@
 """The network that SSDA predicts with."""
 
-from dataclasses import dataclass
-
 from torch import Tensor, nn
 
 from zoo.graph import Schema
@@ -9,17 +7,8 @@ from zoo.nn.augmentation.rewiring import Rewiring
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import AttentionCompletion, MeanCompletion, NoiseCompletion
-from zoo.nn.network import NodeNetwork
+from zoo.nn.network import NodeNetwork, View
 from zoo.nn.topology import Topology
-
-
-@dataclass(frozen=True)
-class View:
-    """The links that one pass reads, their weights, and the edge predictor's embeddings."""
-
-    topology: Topology
-    weight: Tensor | None
-    z: Tensor
 
 
 class AugmentedNetwork(NodeNetwork):
@@ -30,9 +19,8 @@ class AugmentedNetwork(NodeNetwork):
         self.rewiring = Rewiring(schema, settings)
         self.completion = _completion(settings)
 
-    def embed(self, graph: GraphTensors) -> Tensor:
-        view = self.view(self.rewiring.sketch(graph), graph.topology)
-        return self.encode(self.encoder.project(graph), view, graph.topology.num_targets)
+    def view_of(self, graph: GraphTensors) -> View:
+        return self.view(self.rewiring.sketch(graph), graph.topology)
 
     def view(self, sketch: dict[str, Tensor], given: Topology) -> View:
         """The rewired links: a draw in training, and their expectation otherwise."""
@@ -42,10 +30,8 @@ class AugmentedNetwork(NodeNetwork):
         extended, weight = self.rewiring(z, given)
         return View(extended, weight, z)
 
-    def encode(self, x: Tensor, view: View, num_rows: int) -> Tensor:
-        """Complete the projected features and embed the first ``num_rows`` nodes."""
-        x = self.completion(x, view.z, view.topology, view.weight)
-        return self.encoder.propagate(x, view.topology, view.weight, num_rows)
+    def complete(self, x: Tensor, view: View) -> Tensor:
+        return self.completion(x, view.z, view.topology, view.weight)
 
 
 def _completion(settings: AugmentationSettings) -> nn.Module:

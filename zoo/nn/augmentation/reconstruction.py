@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Schema
-from zoo.nn.augmentation.network import View
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.features import Features, Projection, multiply, row_norms, take_rows
 from zoo.nn.layers import GATLayer, glorot
+from zoo.nn.network import View
 from zoo.nn.topology import Topology
 from zoo.ops import Block
 

@@ -15,6 +15,9 @@ from zoo.ops import dropout
 class Backbone(nn.Module, ABC):
     """Dropout, a layer, an activation and a residual, ``num_layers`` times at one width."""
 
+    reads_degrees = False
+    """Whether a message also depends on its sender's other links."""
+
     def __init__(self, schema: Schema, settings: EncoderSettings) -> None:
         super().__init__()
         self.schema = schema
@@ -22,6 +25,11 @@ class Backbone(nn.Module, ABC):
         self.layers = nn.ModuleList(self.make_layer() for _ in range(settings.num_layers))
         kept_states = settings.num_layers + 1 if settings.jumping_knowledge else 1
         self.out_channels = kept_states * settings.hidden_channels
+
+    @property
+    def reach(self) -> int:
+        """How many links away the farthest node lies whose row an embedding depends on."""
+        return self.settings.num_layers
 
     @abstractmethod
     def make_layer(self) -> nn.Module:

@@ -113,6 +113,15 @@ class MetaPathBackbone(Backbone):
         # With no residual, a path of no steps is what keeps an isolated node's own features.
         return paths + tuple(MetaPath(name) for name in schema.node_types)
 
+    @property
+    def reach(self) -> int:
+        ends, reach = {self.schema.target}, 0
+        for _ in self.layers:
+            taken = [path for path in self.paths if path.start in ends]
+            ends |= {name for path in taken for name in path.types}
+            reach += max((len(path.steps) for path in taken), default=0)
+        return reach
+
     def propagate(
         self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
     ) -> Tensor:

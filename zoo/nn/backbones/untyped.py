@@ -10,6 +10,10 @@ from zoo.nn.topology import Topology
 class MLP(Backbone):
     """No messages: the baseline that shows what the links are worth."""
 
+    @property
+    def reach(self) -> int:
+        return 0
+
     def make_layer(self) -> nn.Module:
         return Linear(self.settings.hidden_channels, self.settings.hidden_channels)
 
@@ -21,6 +25,8 @@ class MLP(Backbone):
 
 class GCN(Backbone):
     """Kipf and Welling, Semi-Supervised Classification with Graph Convolutional Networks."""
+
+    reads_degrees = True
 
     def make_layer(self) -> nn.Module:
         return GCNLayer(self.settings.hidden_channels, self.settings.hidden_channels)

@@ -1,0 +1,156 @@
+"""The words and neighbours that counted most for a prediction, by gradient times input."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from zoo.nn.batch import GraphTensors
+from zoo.predictor.field import receptive_field
+from zoo.predictor.indexed import IndexedGraph
+from zoo.predictor.words import Column, name_columns, spellings
+
+T = TypeVar("T")
+
+MIN_SHARED_NODES = 600
+"""On a field this small a pass costs little but its set-up, so several nodes may share one."""
+MAX_LENDERS = 10
+"""From how many other nodes a featureless node's words are taken."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What spoke for one node's label, the strongest first, by estimated effect on its log-odds."""
+
+    id: str
+    words: dict[str, float]
+    """Words as they were written, and the names of numeric columns."""
+    neighbours: dict[tuple[str, str], float]
+    """Linked nodes, by type and id."""
+
+
+def explain(
+    graph: IndexedGraph, codes: np.ndarray, chosen: np.ndarray, count: int
+) -> list[Explanation]:
+    """Explain why each node has the classes flagged in its row of ``chosen``."""
+    model = graph.model
+    columns = {name: name_columns(model.pipeline, name) for name in model.schema.node_types}
+    explanations = []
+    with torch.inference_mode(False), torch.enable_grad():
+        for members, field in _groups(graph, codes):
+            tracing = _Pass(graph, field, columns)
+            for member in members:
+                row = int(field.searchsorted(codes[member]))
+                explanations.append(tracing.explain(row, torch.tensor(chosen[member]), count))
+    return explanations
+
+
+def _groups(graph: IndexedGraph, codes: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+    """Let runs of nodes share a forward pass, while that makes no backward pass much dearer."""
+    members: list[int] = []
+    shared, total = codes[:0], 0
+    for member in range(len(codes)):
+        field = receptive_field(graph, codes[member : member + 1])
+        union, total = np.union1d(shared, field), total + len(field)
+        if members and len(union) > max(MIN_SHARED_NODES, 3 * total / (len(members) + 1)):
+            yield members, shared
+            members, union, total = [], field, len(field)
+        members.append(member)
+        shared = union
+    if members:
+        yield members, shared
+
+
+class _Pass:
+    """One forward pass, kept to be differentiated for one node after another."""
+
+    def __init__(
+        self, graph: IndexedGraph, field: np.ndarray, columns: Mapping[str, list[Column | None]]
+    ) -> None:
+        self.columns = columns
+        self.network, self.multilabel = graph.model.network, graph.model.schema.multilabel
+        self.graph = graph.subgraph(field)
+        tensors = GraphTensors.from_graph(self.graph)
+        self.given, self.view = tensors.topology, self.network.view_of(tensors)
+        self.x = self.network.encoder.project(tensors).requires_grad_()
+        self.gates = torch.ones(self.view.topology.num_links, requires_grad=True)
+        self.embeddings = self._embed(self.gates)
+        self.is_given = torch.zeros(len(self.gates), dtype=torch.bool)
+        for relation, span in self.view.topology.link_spans.items():
+            self.is_given[span][: self.given.link_counts[relation]] = True
+
+    def explain(self, row: int, chosen: Tensor, count: int) -> Explanation:
+        odds = self._log_odds(self.embeddings, row, chosen)
+        by_row, by_link = torch.autograd.grad(
+            odds, [self.x, self.gates], retain_graph=True, materialize_grads=True
+        )
+        around = self.view.topology.adjacency(loops=False).take_rows(torch.tensor([row]))
+        given = self.is_given[around.link]
+        links, others = around.link[given], around.block.col[given]
+        gains = by_link[links]
+        if len(others.unique()) == 1:
+            # A mean over one neighbour ignores its weight, right up to its removal.
+            with torch.no_grad():
+                alone = self._embed(self.gates.index_fill(0, links, 0))
+                gains = ((odds - self._log_odds(alone, row, chosen)) / len(links)).expand(
+                    len(links)
+                )
+        neighbours: dict[tuple[str, str], float] = defaultdict(float)
+        for other, gain in zip(others.tolist(), gains.tolist(), strict=True):
+            name, position = self._locate(other)
+            neighbours[name, self.graph.nodes[name].ids[position]] += gain
+        return Explanation(
+            id=self.graph.nodes[self.graph.target].ids[row],
+            words=self._words(row, by_row, count),
+            neighbours=_strongest(neighbours, count),
+        )
+
+    def _embed(self, gates: Tensor) -> Tensor:
+        weight = gates if self.view.weight is None else gates * self.view.weight
+        view = replace(self.view, weight=weight)
+        return self.network.encode(self.x, view, self.given.num_targets)
+
+    def _log_odds(self, embeddings: Tensor, row: int, chosen: Tensor) -> Tensor:
+        logits = self.network.head(embeddings[row])
+        if not self.multilabel:
+            return logits[chosen].sum() - logits[~chosen].logsumexp(0)
+        return logits[chosen].sum() if chosen.any() else -logits.logsumexp(0)
+
+    def _words(self, row: int, gradient: Tensor, count: int) -> dict[str, float]:
+        lenders = [row]
+        if not self.given.attributed[row]:
+            gains, rows = (gradient * self.x.detach()).sum(1).topk(min(MAX_LENDERS, len(gradient)))
+            lenders = rows[gains > 0].tolist()
+        gain_of: dict[Column, float] = defaultdict(float)
+        texts = []
+        for lender in lenders:
+            name, position = self._locate(lender)
+            nodes = self.graph.nodes[name]
+            assert nodes.x is not None
+            assert nodes.text is not None
+            texts.append(nodes.text[position])
+            features = csr_array(nodes.x[position : position + 1])
+            weight = self.network.encoder.projection.weights[list(self.graph.nodes).index(name)]
+            slopes = (weight[torch.tensor(features.indices)] @ gradient[lender]).numpy()
+            for number, gain in zip(features.indices, features.data * slopes, strict=True):
+                if column := self.columns[name][number]:
+                    gain_of[column] += float(gain)
+        spelt = spellings(texts)
+        return {
+            spelt.get(column.name, column.name) if column.is_term else column.name: gain
+            for column, gain in _strongest(gain_of, count).items()
+        }
+
+    def _locate(self, row: int) -> tuple[str, int]:
+        spans = self.given.node_spans.items()
+        return next((name, row - span.start) for name, span in spans if row < span.stop)
+
+
+def _strongest(gains: Mapping[T, float], count: int) -> dict[T, float]:
+    ranked = sorted(gains.items(), key=lambda item: -item[1])
+    return {key: gain for key, gain in ranked[:count] if gain > 0}

@@ -1,0 +1,238 @@
+"""A featurised graph that gives out small parts of itself, and takes new rows, in little time.
+
+Nodes go by codes, which hold the type's number above the position. Codes so stay the same when a
+type grows, and sorted codes are in the order of a topology's nodes.
+"""
+
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from zoo.errors import InputError
+from zoo.graph import Edges, Graph, Nodes, Relation
+from zoo.nn.augmentation.network import AugmentedNetwork
+from zoo.nn.batch import GraphTensors
+from zoo.predictor.conforming import conform, require_content
+from zoo.predictor.model import Model
+
+TYPE_STRIDE = 1 << 40
+"""The target type is number 0, so its codes are its positions."""
+
+
+class SortedPairs:
+    """Pairs of codes, to look up by the first."""
+
+    def __init__(self, pairs: np.ndarray) -> None:
+        self.firsts, self.seconds = pairs[:, pairs[0].argsort()]
+
+    def leaving(self, codes: np.ndarray) -> np.ndarray:
+        """The pairs ``[2, n]`` that start at these codes."""
+        starts = self.firsts.searchsorted(codes)
+        counts = self.firsts.searchsorted(codes, "right") - starts
+        entries = np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts)
+        return np.stack([self.firsts[entries], self.seconds[entries]])
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some nodes' contents, type after type in the order of their sorted codes."""
+
+    codes: np.ndarray
+    nodes: Mapping[str, Nodes]
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A graph as it was given, or what one addition changes in it."""
+
+    raw: Rows
+    edges: Mapping[Relation, np.ndarray]
+    """Codes ``[2, n]``."""
+    featurised: Rows
+    tensors: GraphTensors
+    """Of the featurised rows. Only the first layer's have links."""
+    added_ends: np.ndarray
+    """The ends ``[2, n]`` of SSDA's added links, as codes; -1 until some layer holds the node."""
+
+    @cached_property
+    def by_relation(self) -> dict[Relation, SortedPairs]:
+        return {relation: SortedPairs(pairs) for relation, pairs in self.edges.items()}
+
+    @cached_property
+    def undirected(self) -> SortedPairs:
+        return _both_ways(list(self.edges.values()))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The code of each target node, by id."""
+        ids = next(iter(self.raw.nodes.values())).ids
+        return dict(zip(ids, self.raw.codes[: len(ids)].tolist(), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedGraph:
+    """A graph, perhaps with an addition. Where two layers hold a node, the later one counts."""
+
+    model: Model
+    layers: tuple[Layer, ...]
+    added: tuple[SortedPairs, ...]
+    """At least those of SSDA's added links that apply."""
+
+    @classmethod
+    def build(cls, graph: Graph, model: Model) -> Self:
+        nodes, edges = conform(graph.nodes, graph.edges, model.schema)
+        require_content(nodes, model)
+        whole = Graph(nodes, {relation: Edges(index) for relation, index in edges.items()})
+        featurised = model.pipeline.transform(whole)
+        codes = _codes(nodes, dict.fromkeys(nodes, 0))
+        tensors = GraphTensors.from_graph(featurised)
+        ends = _locate_added(model, tensors, codes)
+        rows = Rows(codes, featurised.nodes)
+        layer = Layer(Rows(codes, nodes), _as_codes(edges, model), rows, tensors, ends)
+        return cls(model, (layer,), (_both_ways([ends[:, (ends >= 0).all(0)]]),))
+
+    def extended(self, nodes: Mapping[str, Nodes], edges: Mapping[Relation, Edges]) -> Self:
+        """Lay an addition over the graph, in time that follows the addition's size."""
+        [base], model = self.layers, self.model
+        nodes, index = conform(nodes, edges, model.schema)
+        raw = Rows(_codes(nodes, base.tensors.topology.counts), nodes)
+        layer = replace(base, raw=raw, edges=_as_codes(index, model))
+        grown = replace(self, layers=(base, layer))
+
+        changed = context = raw.codes
+        if any("links" in parts for parts in (model.pipeline.state or {}).values()):
+            changed = np.union1d(changed, layer.undirected.firsts)
+            context = grown.around(changed, added=False)
+        if not len(changed):
+            nothing = Rows(changed, {name: Nodes([]) for name in nodes})
+            return replace(self, layers=(base, replace(layer, featurised=nothing)))
+        local = Graph(_gather([base.raw, raw], context), grown.edges_among(context))
+        rows = Rows(
+            changed, _gather([Rows(context, model.pipeline.transform(local).nodes)], changed)
+        )
+        tensors = GraphTensors.from_graph(Graph(dict(rows.nodes)))
+        found = _locate_added(model, tensors, changed)
+        ends = np.where(found >= 0, found, base.added_ends)
+        fresh = ends[:, (ends >= 0).all(0) & (found >= 0).any(0)]
+        layer = replace(layer, featurised=rows, tensors=tensors, added_ends=ends)
+        return replace(self, layers=(base, layer), added=(*self.added, _both_ways([fresh])))
+
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """The codes of some target nodes."""
+        positions = ChainMap(*(layer.positions for layer in self.layers))
+        if unknown := [name for name in ids if name not in positions]:
+            raise InputError(
+                f"No {self.model.schema.target!r} node has the id {unknown[0]!r} ({len(unknown)} "
+                "such ids). Give ids from the data, as strings."
+            )
+        return np.array([positions[name] for name in ids], np.int64)
+
+    def around(self, codes: np.ndarray, *, added: bool = True) -> np.ndarray:
+        """These nodes and their neighbours, sorted."""
+        links = [layer.undirected for layer in self.layers] + [*self.added] * added
+        return np.unique(np.concatenate([codes, *(pairs.leaving(codes)[1] for pairs in links)]))
+
+    def featureless(self, codes: np.ndarray) -> np.ndarray:
+        """Those of the nodes that have no features of their own."""
+        attributed = np.zeros(len(codes), bool)
+        for layer in self.layers:
+            held, rows = _match(codes, layer.featurised.codes)
+            attributed[held] = layer.tensors.topology.attributed.numpy()[rows]
+        return codes[~attributed]
+
+    def subgraph(self, codes: np.ndarray) -> Graph:
+        """The featurised graph of some sorted codes, with all edges among them."""
+        nodes = _gather([layer.featurised for layer in self.layers], codes)
+        return Graph(nodes, self.edges_among(codes))
+
+    def edges_among(self, codes: np.ndarray) -> dict[Relation, Edges]:
+        edges = {}
+        for relation in self.model.schema.relations:
+            pairs = np.hstack([layer.by_relation[relation].leaving(codes) for layer in self.layers])
+            pairs = pairs[:, _match(pairs[1], codes)[0]]
+            edges[relation] = Edges(_rows_within_type(pairs, codes))
+        return edges
+
+
+def _codes(nodes: Mapping[str, Nodes], firsts: Mapping[str, int]) -> np.ndarray:
+    return np.concatenate(
+        [
+            number * TYPE_STRIDE + firsts[name] + np.arange(len(own))
+            for number, (name, own) in enumerate(nodes.items())
+        ]
+    )
+
+
+def _as_codes(edges: Mapping[Relation, np.ndarray], model: Model) -> dict[Relation, np.ndarray]:
+    first = {name: number * TYPE_STRIDE for number, name in enumerate(model.schema.node_types)}
+    return {r: index + np.c_[[first[r.source], first[r.target]]] for r, index in edges.items()}
+
+
+def _both_ways(pairs: Sequence[np.ndarray]) -> SortedPairs:
+    joined = np.hstack([np.empty((2, 0), np.int64), *pairs])
+    return SortedPairs(np.hstack([joined, joined[::-1]]))
+
+
+def _locate_added(model: Model, tensors: GraphTensors, codes: np.ndarray) -> np.ndarray:
+    if not isinstance(model.network, AugmentedNetwork):
+        return np.empty((2, 0), np.int64)
+    rows = model.network.rewiring.candidates.locate(tensors.topology.signatures).numpy()
+    return np.where(rows >= 0, codes[rows], -1)
+
+
+def _match(codes: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Flag the codes that are among some sorted ones, and give their places there."""
+    places = among.searchsorted(codes)
+    held = places < len(among)
+    held[held] = among[places[held]] == codes[held]
+    return held, places[held]
+
+
+def _rows_within_type(codes: np.ndarray, among: np.ndarray) -> np.ndarray:
+    return among.searchsorted(codes) - among.searchsorted(codes - codes % TYPE_STRIDE)
+
+
+def _gather(sources: Sequence[Rows], codes: np.ndarray) -> dict[str, Nodes]:
+    """Take each node from the last source that holds it."""
+    owner = np.zeros(len(codes), np.int64)
+    for number, source in enumerate(sources[1:], 1):
+        owner[_match(codes, source.codes)[0]] = number
+    gathered = {}
+    for number, name in enumerate(sources[0].nodes):
+        own = codes // TYPE_STRIDE == number
+        picks = [
+            (source.nodes[name], _rows_within_type(codes[own & (owner == place)], source.codes))
+            for place, source in enumerate(sources)
+        ]
+        order = owner[own].argsort(kind="stable").argsort()
+        gathered[name] = _stack([pick for pick in picks if len(pick[1])] or picks[:1], order)
+    return gathered
+
+
+def _stack(picks: Sequence[tuple[Nodes, np.ndarray]], order: np.ndarray) -> Nodes:
+    """Join some rows of each of several nodes, and put them in the given order."""
+    chosen = [(nodes, row) for nodes, rows in picks for row in rows.tolist()]
+    chosen = [chosen[place] for place in order.tolist()]
+    x = None
+    if widths := [nodes.x.shape[1] for nodes, _ in picks if nodes.x is not None]:
+        blocks = [
+            csr_array((len(rows), widths[0])) if nodes.x is None else nodes.x[rows]
+            for nodes, rows in picks
+        ]
+        if len(blocks) == 1:
+            x = blocks[0]
+        elif all(isinstance(block, np.ndarray) for block in blocks):
+            x = np.vstack(blocks)[order]
+        else:
+            x = vstack(list(map(csr_array, blocks)), format="csr")[order]
+    return replace(
+        picks[0][0],
+        ids=[nodes.ids[row] for nodes, row in chosen],
+        text=["" if nodes.text is None else nodes.text[row] for nodes, row in chosen],
+        x=x,
+    )

@@ -1,0 +1,148 @@
+"""All that prediction needs, and its form in a checkpoint. docs/checkpoints.md has the format."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo.errors import InputError, require_choice
+from zoo.features import FeatureSettings, Pipeline
+from zoo.features.pipeline import FEATURIZERS
+from zoo.graph import Layout, Schema
+from zoo.nn.augmentation.network import AugmentedNetwork
+from zoo.nn.augmentation.settings import AugmentationSettings
+from zoo.nn.network import NodeNetwork
+from zoo.nn.settings import EncoderSettings
+from zoo.storage.checkpoint import damaged, read_checkpoint, write_checkpoint
+
+T = TypeVar("T")
+
+SETTINGS: dict[str, type[EncoderSettings]] = {
+    "classifier": EncoderSettings,
+    "ssda": AugmentationSettings,
+}
+"""By the kind of network that a checkpoint names."""
+
+LATER_SETTINGS: dict[str, Any] = {}
+"""For each setting that older checkpoints lack, the value that gives their behaviour.
+
+Defaults never stand in, since a change to one would alter old models.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A network in evaluation mode on the CPU, with what goes before and after it."""
+
+    schema: Schema
+    layout: Layout | None
+    pipeline: Pipeline
+    network: NodeNetwork
+    temperature: float
+    labels_never_empty: bool
+    info: dict[str, Any]
+
+    def save(self, folder: Path) -> None:
+        settings = self.network.encoder.settings
+        kind = "ssda" if isinstance(self.network, AugmentedNetwork) else "classifier"
+        state, arrays = _split_state(self.pipeline)
+        arrays |= {f"network.{name}": w.numpy() for name, w in self.network.state_dict().items()}
+        values = {
+            "info": self.info,
+            "schema": self.schema.to_json(),
+            "layout": None if self.layout is None else self.layout.to_json(),
+            "network": {
+                "kind": kind,
+                "settings": {f.name: getattr(settings, f.name) for f in fields(SETTINGS[kind])},
+            },
+            "output": {
+                "temperature": self.temperature,
+                "labels_never_empty": self.labels_never_empty,
+            },
+            "features": {"settings": asdict(self.pipeline.settings), "state": state},
+        }
+        write_checkpoint(folder, values, arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        values, arrays = read_checkpoint(folder)
+        try:
+            return cls._restore(values, arrays)
+        except InputError as error:
+            raise InputError(
+                f"The checkpoint in {folder} seems to come from a newer release, so upgrade "
+                f"tagzoo. {error}"
+            ) from error
+        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise damaged(folder, f"its parts do not fit together ({error!r})") from error
+
+    @classmethod
+    def _restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        schema, network, features = (values[key] for key in ("schema", "network", "features"))
+        schema = Schema.from_json(schema)
+        require_choice("kind of network", network["kind"], SETTINGS)
+        settings = _settings(SETTINGS[network["kind"]], network["settings"])
+        weights = {name: torch.tensor(a) for name, a in _under("network.", arrays).items()}
+        state = _join_state(features["state"], arrays)
+        return cls(
+            schema=schema,
+            layout=None if values["layout"] is None else Layout.from_json(values["layout"]),
+            pipeline=Pipeline(_settings(FeatureSettings, features["settings"]), state),
+            network=frozen_network(schema, settings, weights),
+            temperature=values["output"]["temperature"],
+            labels_never_empty=values["output"]["labels_never_empty"],
+            info=values["info"],
+        )
+
+
+def frozen_network(
+    schema: Schema, settings: EncoderSettings, weights: Mapping[str, Tensor]
+) -> NodeNetwork:
+    """Build a network that holds a copy of the weights, leaving torch's random state alone."""
+    with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        if isinstance(settings, AugmentationSettings):
+            network: NodeNetwork = AugmentedNetwork(schema, settings)
+        else:
+            network = NodeNetwork(schema, settings)
+        network.load_state_dict(weights)
+    return network.requires_grad_(False).eval()
+
+
+def _settings(kind: type[T], stored: Mapping[str, Any]) -> T:
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    for name in stored:
+        require_choice("setting", name, names)
+    values = {name: stored[name] if name in stored else LATER_SETTINGS[name] for name in names}
+    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+
+
+def _split_state(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Part the fitted features into JSON values and arrays, which name their type by number."""
+    plain: dict[str, Any] = {}
+    arrays = {}
+    for number, (node_type, parts) in enumerate((pipeline.state or {}).items()):
+        plain[node_type] = {name: {} for name in parts}
+        for name, state in parts.items():
+            for key, value in state.items():
+                if isinstance(value, np.ndarray):
+                    # The null keeps the key's place, on which the features' fingerprint depends.
+                    arrays[f"features.{number}.{name}.{key}"], value = value, None
+                plain[node_type][name][key] = value
+    return plain, arrays
+
+
+def _join_state(plain: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    joined: dict[str, Any] = {node_type: {} for node_type in plain}
+    for number, (node_type, parts) in enumerate(plain.items()):
+        for name, state in parts.items():
+            require_choice("features", name, FEATURIZERS)
+            joined[node_type][name] = state | _under(f"features.{number}.{name}.", arrays)
+    return joined
+
+
+def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

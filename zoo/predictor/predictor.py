@@ -1,0 +1,244 @@
+"""Predictions for a graph's nodes and for new rows, under the user's ids and label names."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from zoo.errors import InputError, require_within
+from zoo.features import Pipeline
+from zoo.graph import Graph, Layout, Schema, Split
+from zoo.nn.augmentation.network import AugmentedNetwork
+from zoo.nn.batch import GraphTensors
+from zoo.predictor import explanation
+from zoo.predictor.calibration import fit_temperature
+from zoo.predictor.conforming import GraphLike, as_graph
+from zoo.predictor.explanation import Explanation
+from zoo.predictor.field import receptive_field
+from zoo.predictor.indexed import IndexedGraph
+from zoo.predictor.model import Model, frozen_network
+from zoo.predictor.suggestions import suggest_edges
+from zoo.storage.checkpoint import MANIFEST
+
+if TYPE_CHECKING:
+    from zoo.tasks import NodeClassifier
+
+NewRows: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame] | None
+Ids: TypeAlias = Iterable[str] | None
+
+SEPARATOR = "; "
+"""Joins the labels, words or neighbours of one cell."""
+NUM_REASONS = 5
+"""How many words, and how many neighbours, explain a prediction by default."""
+
+
+class FittedData(Protocol):
+    """What a task was fitted on, such as a ``NodeDataModule``."""
+
+    graph: Graph
+    split: Split
+    pipeline: Pipeline
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class _Embedded:
+    """The nodes that one call asks about."""
+
+    graph: IndexedGraph
+    codes: np.ndarray
+    ids: pd.Index
+    embeddings: Tensor
+
+
+class Predictor:
+    """A trained model, on the CPU. ``zoo.load`` and :meth:`from_fit` make one.
+
+    Its methods share three arguments. ``graph`` is a graph as it was read, or PyG data; the latest
+    ``Graph`` is kept featurised, so later calls on it are quick. ``new`` holds rows to add, in the
+    columns of the training data, and leaves ``graph`` as it is. ``nodes`` are the ids to answer
+    for: by default the new target nodes if ``new`` is given, and otherwise all.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._latest: tuple[Graph, Graph, IndexedGraph] | None = None
+
+    @classmethod
+    def from_fit(
+        cls, task: "NodeClassifier", data: FittedData, *, info: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Copy what a fitted task predicts with, and calibrate it on the validation nodes.
+
+        Args:
+            info: JSON values to keep with the model, such as its recipe and scores.
+        """
+        if replace(data.schema, features=task.schema.features and data.schema.features) != (
+            task.schema
+        ):
+            raise InputError("The task was built for other data. Pass the data it was fitted on.")
+        trained = task.average.module if task.average.updates > 0 else task.network
+        network = frozen_network(task.schema, task.settings, trained.state_dict())
+        labels = data.graph.nodes[data.schema.target].labels
+        assert labels is not None
+        held_out = np.intersect1d(data.split.val, labels.labelled)
+        with torch.no_grad():
+            logits = network(GraphTensors.from_graph(data.graph), torch.tensor(held_out))
+        model = Model(
+            schema=data.schema,
+            layout=data.graph.layout,
+            pipeline=deepcopy(data.pipeline),
+            network=network,
+            temperature=fit_temperature(logits, torch.tensor(labels.values[held_out]).long()),
+            labels_never_empty=bool(task.labels_never_empty),
+            info=deepcopy(dict(info or {})),
+        )
+        return cls(model)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Open a checkpoint, or the one in a run's folder."""
+        for place in (Path(folder), Path(folder, "checkpoint")):
+            if (place / MANIFEST).exists():
+                return cls(Model.load(place))
+        raise InputError(
+            f"There is no checkpoint in {folder}: it has no {MANIFEST} or checkpoint/{MANIFEST}. "
+            "Give the folder of a finished run."
+        )
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write a checkpoint atomically, in place of any that the folder holds."""
+        self._model.save(Path(folder))
+
+    @property
+    def schema(self) -> Schema:
+        return self._model.schema
+
+    @property
+    def layout(self) -> Layout | None:
+        """How the training table's columns were read, if the graph came from tables."""
+        return self._model.layout
+
+    @property
+    def info(self) -> dict[str, Any]:
+        return self._model.info
+
+    @property
+    def temperature(self) -> float:
+        """What calibration divides the network's logits by."""
+        return self._model.temperature
+
+    def predict(
+        self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None, explain: bool = False
+    ) -> pd.DataFrame:
+        """Columns id, label and confidence; with ``explain``, also words and neighbours.
+
+        The confidence is the chance that the label is right; of several, that the whole set is.
+        """
+        asked = self._embed(graph, new, nodes)
+        scores = self._scores(asked)
+        chosen, classes = self._decide(scores), np.array(self.schema.classes, object)
+        if self.schema.multilabel:
+            labels = [SEPARATOR.join(classes[flags]) for flags in chosen]
+            confidence = np.where(chosen, scores, 1 - scores).prod(1)
+        else:
+            labels, confidence = list(classes[chosen.argmax(1)]), scores.max(1)
+        frame = pd.DataFrame({"id": asked.ids, "label": labels, "confidence": confidence})
+        if explain:
+            reasons = explanation.explain(asked.graph, asked.codes, chosen, NUM_REASONS)
+            frame["words"] = [SEPARATOR.join(reason.words) for reason in reasons]
+            frame["neighbours"] = [
+                SEPARATOR.join(
+                    name if node_type == self.schema.target else f"{name} ({node_type})"
+                    for node_type, name in reason.neighbours
+                )
+                for reason in reasons
+            ]
+        return frame
+
+    def scores(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
+        """Calibrated probabilities, indexed by id, with a column for each class."""
+        asked = self._embed(graph, new, nodes)
+        return pd.DataFrame(self._scores(asked), asked.ids, list(self.schema.classes))
+
+    def decide(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Flag in :meth:`scores`' table the classes that :meth:`predict` names."""
+        return pd.DataFrame(self._decide(scores.to_numpy()), scores.index, scores.columns)
+
+    def embed(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
+        """The vectors that the classes are read from, indexed by id."""
+        asked = self._embed(graph, new, nodes)
+        return pd.DataFrame(asked.embeddings.numpy(), asked.ids)
+
+    def explain(
+        self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None, count: int = NUM_REASONS
+    ) -> list[Explanation]:
+        """For each node, up to ``count`` words and neighbours that spoke for its prediction."""
+        require_within("count", count, 1)
+        asked = self._embed(graph, new, nodes)
+        chosen = self._decide(self._scores(asked))
+        return explanation.explain(asked.graph, asked.codes, chosen, count)
+
+    def suggested_edges(self, graph: GraphLike, count: int) -> pd.DataFrame | None:
+        """Up to ``count`` links to add and as many to drop; None unless the model rewires.
+
+        The columns are action (add or drop), relation, source, target, and the edge predictor's
+        probability that the two belong together.
+        """
+        require_within("count", count, 0)
+        network = self._model.network
+        if not isinstance(network, AugmentedNetwork) or not network.rewiring.settings.rewire:
+            return None
+        return suggest_edges(network, self._index(graph)[1].layers[0], count)
+
+    def _index(self, data: GraphLike) -> tuple[Graph, IndexedGraph]:
+        latest = self._latest
+        if latest and latest[0] is data:
+            return latest[1:]
+        graph = as_graph(data, self.schema)
+        indexed = IndexedGraph.build(graph, self._model)
+        if isinstance(data, Graph):  # PyG's data is changed in place as a matter of course.
+            self._latest = data, graph, indexed
+        return graph, indexed
+
+    @torch.no_grad()
+    def _embed(self, data: GraphLike, new: NewRows, nodes: Ids) -> _Embedded:
+        graph, indexed = self._index(data)
+        if new is not None:
+            addition = graph.addition(new)
+            indexed = indexed.extended(addition.nodes, addition.edges)
+        if nodes is None:
+            latest = indexed.layers[-1].raw
+            ids = list(latest.nodes[self.schema.target].ids)
+            codes = latest.codes[: len(ids)]
+        else:
+            ids = [nodes] if isinstance(nodes, str) else list(nodes)
+            codes = indexed.find(ids)
+
+        network = self._model.network
+        if not ids:
+            embeddings = torch.empty(0, network.encoder.out_channels)
+        elif new is None and nodes is None:
+            embeddings = network.embed(indexed.layers[0].tensors)
+        else:
+            field = receptive_field(indexed, codes)
+            tensors = GraphTensors.from_graph(indexed.subgraph(field))
+            embeddings = network.embed(tensors)[field.searchsorted(codes)]
+        return _Embedded(indexed, codes, pd.Index(ids, dtype=str, name="id"), embeddings)
+
+    def _scores(self, asked: _Embedded) -> np.ndarray:
+        logits = self._model.network.head(asked.embeddings).double() / self.temperature
+        return (logits.sigmoid() if self.schema.multilabel else logits.softmax(1)).numpy()
+
+    def _decide(self, scores: np.ndarray) -> np.ndarray:
+        best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
+        if not self.schema.multilabel:
+            return best
+        return (scores > 0.5) | (best & self._model.labels_never_empty)

@@ -1,0 +1,126 @@
+"""The text-only baseline: logistic regression on the target nodes' own features."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from datamodules import NodeDataModule
+from recipes.core.recipe import RunSettings
+from recipes.core.report.tally import Tally, as_flags
+from recipes.core.results import majority_scores
+from zoo.features import Pipeline
+from zoo.graph import Graph, Labels, Matrix, Nodes, Split
+
+PENALTIES = (0.02, 0.2, 2.0)
+"""Of the squared weights against the summed loss: scikit-learn's ``1 / C``."""
+THRESHOLDS = (0.0, -0.4, -0.8, -1.2, -1.6)
+"""Logits above which a multi-label model says yes. Rare labels need less than even odds."""
+MIN_BATCHES, MAX_BATCH_SIZE = 8, 2048
+MAX_EPOCHS, PATIENCE_STEPS = 50, 64
+
+
+class Linear(NamedTuple):
+    """A linear model, and how its logits become labels."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+    threshold: float
+    never_empty: bool
+
+
+def text_only_scores(settings: RunSettings, data: NodeDataModule) -> dict[str, float]:
+    """Test scores of a model that has the run's features and split, but sees no links.
+
+    Validation chooses its penalty, epoch and threshold, by the score that selects the run's own
+    model. Where the target nodes have no features of their own, it is the majority class.
+    """
+    labels, split = data.graph.nodes[data.graph.target].labels, data.split
+    assert labels is not None
+    x = _own_features(data)
+    if x is None:
+        return majority_scores(labels, split)
+    monitor = settings.trainer.monitor or "micro_f1"
+    best_score, best = -1.0, None
+    for penalty in PENALTIES:
+        score, model = _fit(x, labels, split, penalty, monitor, data.seed)
+        if score < best_score:
+            break
+        best_score, best = score, model
+    assert best is not None
+    logits = x[split.test] @ best.weight + best.bias
+    return _scores(logits, best, labels, split.test)
+
+
+def _own_features(data: NodeDataModule) -> Matrix | None:
+    """The target nodes' features, less the columns that list their neighbours."""
+    target = data.graph.target
+    x, fitted = data.graph.nodes[target].x, (data.pipeline.state or {})[target]
+    if x is None or "links" not in fitted:
+        return x
+
+    def width(names: list[str]) -> int:
+        part = Pipeline(data.pipeline.settings, {target: {name: fitted[name] for name in names}})
+        return part.transform(Graph({target: Nodes(["blank"])})).schema.widths[target]
+
+    start = width(list(takewhile("links".__ne__, fitted)))
+    own = np.r_[:start, start + width(["links"]) : x.shape[1]]
+    return x[:, own] if len(own) else None
+
+
+def _fit(
+    x: Matrix, labels: Labels, split: Split, penalty: float, monitor: str, seed: int
+) -> tuple[float, Linear]:
+    """The best validation score under one penalty, and the model that had it."""
+    never_empty = not labels.multilabel or bool(labels.values[split.train].any(axis=1).all())
+    held_out = x[split.val]
+    best_score, best_steps = -1.0, 0
+    for steps, weight, bias in _epochs(x, labels, split.train, penalty, seed):
+        logits = held_out @ weight + bias
+        for threshold in THRESHOLDS if labels.multilabel else (np.inf,):
+            model = Linear(weight, bias, threshold, never_empty)
+            if (score := _scores(logits, model, labels, split.val)[monitor]) > best_score:
+                best_score, best_steps, best = score, steps, model
+        if steps - best_steps >= PATIENCE_STEPS:
+            break
+    return best_score, best
+
+
+def _epochs(
+    x: Matrix, labels: Labels, train: np.ndarray, penalty: float, seed: int
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """After each pass of mini-batch Adam, the steps so far and a copy of the weights.
+
+    With hundreds of classes, scikit-learn's solvers would take as long as the run's own fit.
+    """
+    count = min(max(MIN_BATCHES, ceil(len(train) / MAX_BATCH_SIZE)), len(train))
+    parts = np.array_split(np.random.default_rng(seed).permutation(train), count)
+    batches = [(x[rows], as_flags(labels, rows)) for rows in parts]
+    frequency = (sum(flags.sum(axis=0) for _, flags in batches) + 0.5) / (len(train) + 1)
+    prior = torch.tensor(frequency, dtype=torch.float32)
+    bias = prior.logit() if labels.multilabel else prior.log()
+    weight = torch.zeros(x.shape[1], len(bias))
+    # This eps is one row's gradient. With less, a rare word moves as fast as a common one.
+    optimizer = torch.optim.Adam([bias], lr=0.3, eps=0.2 / len(parts[0]), fused=True)
+    optimizer.add_param_group({"params": [weight], "weight_decay": penalty / len(train)})
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.995)
+    for epoch in range(1, MAX_EPOCHS + 1):
+        for rows, flags in batches:
+            logits = torch.from_numpy(rows @ weight.numpy()) + bias
+            chances = logits.sigmoid() if labels.multilabel else logits.softmax(1)
+            error = (chances.numpy() - flags) / len(flags)
+            weight.grad, bias.grad = map(torch.from_numpy, (rows.T @ error, error.sum(axis=0)))
+            optimizer.step()
+            schedule.step()
+        yield epoch * count, weight.numpy().copy(), bias.numpy().copy()
+
+
+def _scores(
+    logits: np.ndarray, model: Linear, labels: Labels, rows: np.ndarray
+) -> dict[str, float]:
+    chosen = logits > model.threshold
+    chosen[np.arange(len(rows)), logits.argmax(axis=1)] |= model.never_empty
+    return Tally.of(as_flags(labels, rows), chosen).scores(labels.multilabel)

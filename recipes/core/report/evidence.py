@@ -1,0 +1,63 @@
+"""What the sections of a report read, and what each hands to its template."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recipes.core.recipe import RunSettings
+from recipes.core.report.tally import as_flags
+from recipes.core.results import Result
+from zoo.graph import Graph, Labels, Nodes, Split
+from zoo.predictor import Predictor
+
+
+class Section(NamedTuple):
+    """A part of the page, drawn by ``templates/NAME.html``, which sees the values as ``it``."""
+
+    name: str
+    title: str
+    values: dict[str, Any]
+
+
+class Answers(NamedTuple):
+    """The model's answers for some nodes. Each array is ``[nodes, classes]``."""
+
+    truth: np.ndarray
+    chosen: np.ndarray
+    chances: np.ndarray
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A finished run, with the split and the model of its seed 0."""
+
+    result: Result
+    settings: RunSettings
+    graph: Graph
+    split: Split
+    predictor: Predictor
+    findings: list[str]
+
+    @property
+    def nodes(self) -> Nodes:
+        """The nodes to classify."""
+        return self.graph.nodes[self.graph.target]
+
+    @property
+    def labels(self) -> Labels:
+        assert self.nodes.labels is not None
+        return self.nodes.labels
+
+    @cached_property
+    def test(self) -> Answers:
+        chances = self.predictor.scores(self.graph, nodes=self.ids(self.split.test))
+        chosen = self.predictor.decide(chances).to_numpy()
+        return Answers(as_flags(self.labels, self.split.test), chosen, chances.to_numpy())
+
+    def ids(self, rows: np.ndarray) -> list[str]:
+        return [self.nodes.ids[row] for row in rows]
+
+    def class_names(self, flags: np.ndarray) -> list[str]:
+        return [self.labels.classes[number] for number in np.flatnonzero(flags)]

@@ -1,0 +1,67 @@
+"""The page: its sections in order, rendered into one file that loads and runs nothing."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recipes.core.recipe import RunSettings
+from recipes.core.report.evidence import Evidence
+from recipes.core.report.sections import SECTIONS
+from recipes.core.report.sections.embeddings import MAX_MARKERS
+from recipes.core.results import Result
+from zoo.graph import Graph, Split
+from zoo.predictor import Predictor
+from zoo.storage import write_atomically
+
+# What HTML or UTF-8 cannot hold, and the marks that would turn the text around a user's backwards.
+_UNPRINTABLE = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_report(
+    path: Path,
+    *,
+    result: Result,
+    settings: RunSettings,
+    graph: Graph,
+    split: Split,
+    predictor: Predictor,
+    findings: list[str],
+) -> None:
+    """Write a run's report, atomically.
+
+    Args:
+        graph: Without features, and with its labels on nodes.
+        split: Seed 0's.
+        predictor: Seed 0's.
+        findings: What was odd in the data, as ``zoo.graph.audit`` words it.
+    """
+    run = Evidence(result, settings, graph, split, predictor, findings)
+    templates = _templates()
+    style = templates.get_template("style.css").render(markers=MAX_MARKERS)
+    page = templates.get_template("page.html").render(
+        run=run,
+        sections=[section for build in SECTIONS if (section := build(run))],
+        style=style,
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )
+    write_atomically(path, _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", page).encode())
+
+
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": "{:,}".format,
+        "points": lambda share: f"{100 * share:.1f}",
+        "percent": lambda share: f"{100 * share:.1f}%",
+        "clip": lambda text, length: text if len(text) <= length else f"{text[: length - 1]}…",
+    }
+    return templates

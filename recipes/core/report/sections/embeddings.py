@@ -1,0 +1,64 @@
+"""A 2-D map of how the model sees the nodes."""
+
+import numpy as np
+from sklearn.manifold import TSNE
+
+from recipes.core.report.evidence import Evidence, Section
+from recipes.core.report.tally import as_flags
+
+MAX_POINTS = 800
+MIN_TEST_POINTS = 50
+"""With fewer test nodes than this, the map also shows those that the model learnt from."""
+MAX_MARKERS = 24
+"""Six colours in four shapes. The smaller classes share a grey dot."""
+
+
+def embeddings(run: Evidence) -> Section:
+    """A sample of the nodes, placed by t-SNE and marked by their true class."""
+    split = run.split
+    only_test = len(split.test) >= MIN_TEST_POINTS
+    pool = split.test if only_test else np.concatenate([split.test, split.val, split.train])
+    sample = np.random.default_rng(0).permutation(len(pool))[:MAX_POINTS]
+    rows = pool[sample]
+    places = _flatten(run.predictor.embed(run.graph, nodes=run.ids(rows)).to_numpy())
+
+    flags = as_flags(run.labels, rows)
+    # Of a node's several labels, the rarest says most about it.
+    shown = np.where(flags, flags.sum(axis=0), np.inf).argmin(axis=1)
+    shown[~flags.any(axis=1)] = -1
+    sizes = np.bincount(shown[shown >= 0], minlength=flags.shape[1])
+    largest = np.argsort(-sizes, stable=True)[: min(MAX_MARKERS, np.count_nonzero(sizes))]
+    markers = {number: marker for marker, number in enumerate(largest)}
+    wrong = set(split.test[(run.test.truth != run.test.chosen).any(axis=1)])
+    points = [
+        {
+            "x": x,
+            "y": y,
+            "marker": markers.get(number),
+            "id": run.nodes.ids[row],
+            "classes": run.class_names(own),
+            "wrong": row in wrong and not run.labels.multilabel,
+        }
+        for (x, y), row, number, own in zip(places, rows, shown, flags, strict=True)
+    ]
+    values = {
+        "points": sorted(points, key=lambda point: point["marker"] is not None),
+        "legend": [run.labels.classes[number] for number in largest],
+        "pool": len(pool),
+        "only_test": only_test,
+    }
+    return Section("embeddings", "Map", values)
+
+
+def _flatten(vectors: np.ndarray) -> np.ndarray:
+    """Two coordinates from 0 to 1 for each row."""
+    # Equal rows share a place: t-SNE would scatter them, and fails if there are no others.
+    distinct, copies = np.unique(vectors, axis=0, return_inverse=True)
+    if min(distinct.shape) < 2:
+        places = np.tile(distinct[:, :1], 2)
+    else:
+        perplexity = min(30, max(1, len(distinct) / 4))
+        tsne = TSNE(perplexity=perplexity, max_iter=400, angle=0.8, random_state=0)
+        places = tsne.fit_transform(distinct)
+    centre = (places.min(axis=0) + places.max(axis=0)) / 2
+    return (0.5 + (places - centre) / np.maximum(np.ptp(places, axis=0), 1e-9))[copies]

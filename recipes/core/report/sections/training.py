@@ -1,0 +1,88 @@
+"""The losses and validation scores by epoch."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recipes.core.report.axis import Axis
+from recipes.core.report.evidence import Evidence, Section
+from zoo.training import Fit
+
+MAX_SEEDS, MAX_POINTS = 5, 250
+
+
+class Panel(NamedTuple):
+    """A chart, drawn if the task logged any of its series."""
+
+    title: str
+    unit: str
+    series: dict[str, str]
+    """Legend entries by logged name."""
+    caption: str
+    factor: float = 1
+
+
+def training(run: Evidence) -> Section:
+    """A chart for each kind of logged value."""
+    fits = run.result.fits[:MAX_SEEDS]
+    logged = fits[0].history[0]
+    # Where the loss has several terms, this one alone compares with the validation loss.
+    fitted = "train/prediction" if "train/prediction" in logged else "train/loss"
+    panels = [
+        Panel(
+            "Classification loss",
+            "Cross-entropy",
+            {fitted: "Training", "val/loss": "Validation"},
+            "How wrong the answers are; lower is better. Once the validation line rises while "
+            "the training line falls, the model is memorising.",
+        ),
+        Panel(
+            "Validation score",
+            "F1 (%)",
+            {"val/micro_f1": "Micro-F1", "val/macro_f1": "Macro-F1"},
+            "Scores on nodes that the model does not train on; higher is better. If they are "
+            "still climbing at the end, train for longer.",
+            factor=100,
+        ),
+        Panel(
+            "Reconstruction loss",
+            "Cosine error",
+            {"train/reconstruction": "Features", "train/latent": "Embeddings"},
+            "A side exercise that needs no labels: some nodes are hidden, and the model restores "
+            "them from their neighbours. Lower is better.",
+        ),
+        Panel(
+            "Link loss",
+            "Loss",
+            {"train/edges": "Training"},
+            "How badly the model tells real links from random pairs. It practises that before "
+            "epoch 1, so a flat line is normal.",
+        ),
+    ]
+    charts = [_chart(panel, fits) for panel in panels if panel.series.keys() & logged.keys()]
+    return Section("training", "Training", {"charts": charts, "seeds": len(fits)})
+
+
+def _chart(panel: Panel, fits: list[Fit]) -> dict[str, Any]:
+    series = {
+        label: [panel.factor * np.array([epoch[name] for epoch in fit.history]) for fit in fits]
+        for name, label in panel.series.items()
+        if name in fits[0].history[0]
+    }
+    everything = np.concatenate([values for by_seed in series.values() for values in by_seed])
+    x = Axis.covering(0, max(fit.epochs for fit in fits), min_step=1)
+    y = Axis.covering(everything.min() if panel.factor > 1 else 0, everything.max())
+
+    def line(values: np.ndarray) -> str:
+        spaced = np.linspace(0, len(values) - 1, MAX_POINTS, dtype=int)
+        kept = np.union1d(spaced, [values.argmin(), values.argmax()])
+        return " ".join(
+            f"{1000 * x.share(n + 1):.0f},{1000 * (1 - y.share(values[n])):.0f}" for n in kept
+        )
+
+    best = fits[0].best_epoch
+    lines = [
+        {"label": label, "seeds": list(map(line, by_seed)), "chosen": by_seed[0][best - 1]}
+        for label, by_seed in series.items()
+    ]
+    return {"panel": panel, "x": x, "y": y, "lines": lines}

@@ -79,13 +79,17 @@ class NodeClassifier(LightningModule):
         best = F.one_hot(logits.argmax(1), logits.shape[1])
         return (logits > 0) | (best * self.labels_never_empty)
 
-    def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
+    def node_losses(self, logits: Tensor, batch: NodeBatch) -> Tensor:
+        """Each node's cross-entropy."""
         assert batch.labels is not None
-        if self.schema.multilabel:
-            # Summed over the classes, or with many of them the other losses would drown it.
-            flags = batch.labels.to(logits.dtype)
-            return F.binary_cross_entropy_with_logits(logits, flags, reduction="sum") / len(flags)
-        return F.cross_entropy(logits, batch.labels)
+        if not self.schema.multilabel:
+            return F.cross_entropy(logits, batch.labels, reduction="none")
+        # Summed over the classes, or with many of them the other losses would drown it.
+        flags = batch.labels.to(logits.dtype)
+        return F.binary_cross_entropy_with_logits(logits, flags, reduction="none").sum(1)
+
+    def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
+        return self.node_losses(logits, batch).mean()
 
     def loss(self, batch: NodeBatch) -> Tensor:
         return self.cross_entropy(self(batch), batch)

@@ -16,6 +16,7 @@ from zoo.nn.batch import GraphTensors, NodeBatch
 from zoo.tasks.classifier import ClassifierSettings, NodeClassifier
 
 STRENGTHS = (0.0, 1.0, 2.0, 4.0)
+MIN_STANDARD_ERRORS = 2
 LOGIT_SCALES = [1.2**power for power in range(-5, 12)]
 
 
@@ -116,13 +117,19 @@ class SSDA(NodeClassifier):
         """Weigh links as strongly as suits these validation nodes best, from now on."""
         tried = cast(AugmentedNetwork, self.average.module).rewiring.strength
 
-        def loss_at(strength: float) -> float:
+        def losses_at(strength: float) -> Tensor:
             tried.fill_(strength)
             logits = self(batch)
             # Strength also changes how confident the network is, which says nothing of its links.
-            return min(self.cross_entropy(logits * scale, batch).item() for scale in LOGIT_SCALES)
+            scaled = (self.node_losses(logits * scale, batch) for scale in LOGIT_SCALES)
+            return min(scaled, key=lambda losses: losses.mean().item())
 
-        best = min(STRENGTHS, key=loss_at)
+        losses = {strength: losses_at(strength) for strength in STRENGTHS}
+        best = min(losses, key=lambda strength: losses[strength].mean().item())
+        # A gain that a small validation set could show by chance leaves the links unweighted.
+        gain = losses[0] - losses[best]
+        if gain.mean() < MIN_STANDARD_ERRORS * gain.std(correction=0) / len(gain) ** 0.5:
+            best = 0
         for strength in (tried, self.network.rewiring.strength):
             strength.fill_(best)
         self.strength_chosen_at.copy_(self.average.updates)

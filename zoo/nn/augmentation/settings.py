@@ -39,7 +39,7 @@ class AugmentationSettings(EncoderSettings):
     """Attention heads that generate those features."""
     second_pass: bool = False
     """Mask features in a pass of their own; by default, one masked pass serves both losses."""
-    mask_rate: float = 0.05
+    mask_rate: float = 0.1
     """Share of attributed nodes whose features are hidden and reconstructed."""
     remask_rate: float = 0.5
     """Share of embeddings hidden again in each view."""

@@ -105,6 +105,21 @@ def test_the_best_epoch_is_tested_once(data, scores, losses, mode, best, epochs)
     assert task.tests == 1
 
 
+def test_the_monitor_setting_overrules_the_tasks(data, monkeypatch, capsys):
+    class TwoScores(Scripted):
+        def validation_step(self, batch):
+            super().validation_step(batch)
+            self.log("val/macro_f1", [0.1, 0.2, 0.9, 0.3][self.current_epoch], batch_size=1)
+
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    settings = TrainerSettings(max_epochs=4, monitor="macro_f1")
+
+    result = fit(TwoScores([1, 2, 3, 4], mode="min"), data, settings, callbacks=[ProgressReport()])
+
+    assert result.best_epoch == 3
+    assert "val/macro_f1 0.900" in capsys.readouterr().out
+
+
 def test_a_fit_can_leave_out_early_stopping_and_the_test(data):
     task = Scripted([3, 2, 1])
 

@@ -63,7 +63,10 @@ def fit(
     settings = settings or TrainerSettings()
     keep_freed_memory()
     stopwatch = Stopwatch()
-    selection = Selection(str(task.monitor), str(task.mode), settings.patience)
+    if settings.monitor:
+        selection = Selection(f"val/{settings.monitor}", "max", settings.patience)
+    else:
+        selection = Selection(str(task.monitor), str(task.mode), settings.patience)
     saving = [PeriodicSave(state_file, settings.save_seconds)] if state_file else []
     saved = state_file if state_file and state_file.exists() else None
     with _quiet_lightning():

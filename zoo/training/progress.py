@@ -6,6 +6,8 @@ from lightning import Callback, LightningModule, Trainer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from zoo.training.selection import Selection
+
 SECONDS_BETWEEN_LINES = 10
 
 
@@ -37,7 +39,7 @@ class ProgressReport(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         epoch, logged = trainer.current_epoch + 1, trainer.callback_metrics
-        shown = [f"{name} {logged[name]:.3f}" for name in ("train/loss", str(task.monitor))]
+        shown = [f"{name} {logged[name]:.3f}" for name in ("train/loss", _monitor(trainer, task))]
         status = "  ".join([f"epoch {epoch}/{trainer.max_epochs}", *shown])
         if self.console.is_interactive:
             self._bar.update(self._row, completed=epoch, total=trainer.max_epochs, status=status)
@@ -53,3 +55,8 @@ class ProgressReport(Callback):
     def _say(self, status: str) -> None:
         self.console.out(f"{self.title}: {status}", highlight=False)
         self._last_line = time.monotonic()
+
+
+def _monitor(trainer: Trainer, task: LightningModule) -> str:
+    callbacks = trainer.callbacks  # type: ignore[attr-defined]
+    return next((c.monitor for c in callbacks if isinstance(c, Selection)), str(task.monitor))

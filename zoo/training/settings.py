@@ -8,6 +8,7 @@ import torch
 from zoo.errors import InputError, require_choice, require_within
 
 Accelerator = Literal["auto", "cpu", "cuda"]
+Monitor = Literal["micro_f1", "macro_f1"]
 Precision = Literal["32-true", "bf16-mixed"]
 
 
@@ -19,6 +20,8 @@ class TrainerSettings:
     """The most epochs to train for."""
     patience: int | None = 50
     """Stop after this many epochs without a better validation result; null never stops early."""
+    monitor: Monitor | None = None
+    """The validation score that chooses the best epoch; null leaves it to the task."""
     accelerator: Accelerator = "auto"
     """Where to train. auto takes a CUDA GPU if there is one."""
     precision: Precision = "32-true"
@@ -31,6 +34,8 @@ class TrainerSettings:
         if self.patience is not None:
             require_within("patience", self.patience, 1)
         require_within("save_seconds", self.save_seconds, 0)
+        if self.monitor is not None:
+            require_choice("monitor", self.monitor, get_args(Monitor))
         require_choice("precision", self.precision, get_args(Precision))
         require_choice("accelerator", self.accelerator, get_args(Accelerator))
         if self.accelerator == "cuda" and not torch.cuda.is_available():

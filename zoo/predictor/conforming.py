@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from zoo.errors import InputError
-from zoo.graph import Edges, Graph, Nodes, Relation, Schema
+from zoo.graph import Edges, Graph, Layout, Nodes, Relation, Schema
 from zoo.predictor.model import Model
+from zoo.predictor.words import numeric_columns
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -58,19 +59,30 @@ def conform(
     ordered = {name: nodes.get(name, Nodes([])) for name in schema.node_types}
     none = Edges(np.empty((2, 0), np.int64))
     return (
-        {name: replace(own, labels=None, split=None) for name, own in ordered.items()},
+        {name: replace(own, labels=None, split=None, groups=None) for name, own in ordered.items()},
         {r: edges.get(r, none).index.astype(np.int64) for r in schema.relations},
     )
 
 
-def require_content(nodes: Mapping[str, Nodes], model: Model) -> None:
+def require_content(nodes: Mapping[str, Nodes], layout: Layout | None, model: Model) -> None:
     """Refuse a graph that wholly lacks what the model reads, which would be scored as blank."""
     if not len(nodes[model.schema.target]):
         raise InputError(f"The data has no {model.schema.target!r} nodes to classify. {REMEDY}")
     for name, parts in (model.pipeline.state or {}).items():
         own = nodes[name]
-        for part, content, words in (("tfidf", own.text, "text"), ("given", own.x, "numbers")):
+        contents = {
+            "tfidf": (own.text, "text"),
+            "given": (own.x, "numbers"),
+            "numeric": (own.numeric, "numeric columns"),
+        }
+        for part, (content, words) in contents.items():
             if len(own) and part in parts and content is None:
                 raise InputError(
                     f"The model reads the {words} of {name!r} nodes, and these have none. {REMEDY}"
                 )
+        ours, theirs = numeric_columns(model.layout, name), numeric_columns(layout, name)
+        if ours and theirs and ours != theirs:
+            raise InputError(
+                f"The model reads the numeric columns {ours}, but the data has {theirs}. "
+                "Read the data with layout=predictor.layout."
+            )

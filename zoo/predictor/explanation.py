@@ -12,7 +12,7 @@ from torch import Tensor
 
 from zoo.nn.batch import GraphTensors
 from zoo.predictor.field import receptive_field
-from zoo.predictor.indexed import IndexedGraph
+from zoo.predictor.indexed import IndexedGraph, union
 from zoo.predictor.words import Column, name_columns, spellings
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ def explain(
 ) -> list[Explanation]:
     """Explain why each node has the classes flagged in its row of ``chosen``."""
     model = graph.model
-    columns = {name: name_columns(model.pipeline, name) for name in model.schema.node_types}
+    columns = {name: name_columns(model, name) for name in model.schema.node_types}
     explanations = []
     with torch.inference_mode(False), torch.enable_grad():
         for members, field in _groups(graph, codes):
@@ -56,12 +56,12 @@ def _groups(graph: IndexedGraph, codes: np.ndarray) -> Iterator[tuple[list[int],
     shared, total = codes[:0], 0
     for member in range(len(codes)):
         field = receptive_field(graph, codes[member : member + 1])
-        union, total = np.union1d(shared, field), total + len(field)
-        if members and len(union) > max(MIN_SHARED_NODES, 3 * total / (len(members) + 1)):
+        joined, total = union(shared, field), total + len(field)
+        if members and len(joined) > max(MIN_SHARED_NODES, 3 * total / (len(members) + 1)):
             yield members, shared
-            members, union, total = [], field, len(field)
+            members, joined, total = [], field, len(field)
         members.append(member)
-        shared = union
+        shared = joined
     if members:
         yield members, shared
 
@@ -70,7 +70,7 @@ class _Pass:
     """One forward pass, kept to be differentiated for one node after another."""
 
     def __init__(
-        self, graph: IndexedGraph, field: np.ndarray, columns: Mapping[str, list[Column | None]]
+        self, graph: IndexedGraph, field: np.ndarray, columns: Mapping[str, list[Column]]
     ) -> None:
         self.columns = columns
         self.network, self.multilabel = graph.model.network, graph.model.schema.multilabel
@@ -89,26 +89,21 @@ class _Pass:
         by_row, by_link = torch.autograd.grad(
             odds, [self.x, self.gates], retain_graph=True, materialize_grads=True
         )
-        around = self.view.topology.adjacency(loops=False).take_rows(torch.tensor([row]))
-        given = self.is_given[around.link]
-        links, others = around.link[given], around.block.col[given]
-        gains = by_link[links]
-        if len(others.unique()) == 1:
-            # A mean over one neighbour ignores its weight, right up to its removal.
-            with torch.no_grad():
-                alone = self._embed(self.gates.index_fill(0, links, 0))
-                gains = ((odds - self._log_odds(alone, row, chosen)) / len(links)).expand(
-                    len(links)
-                )
-        neighbours: dict[tuple[str, str], float] = defaultdict(float)
-        for other, gain in zip(others.tolist(), gains.tolist(), strict=True):
-            name, position = self._locate(other)
-            neighbours[name, self.graph.nodes[name].ids[position]] += gain
-        return Explanation(
-            id=self.graph.nodes[self.graph.target].ids[row],
-            words=self._words(row, by_row, count),
-            neighbours=_strongest(neighbours, count),
-        )
+        features, texts = self._feature_gains(row, by_row)
+        neighbours = {
+            (name, other): gain + features.get(Column("links", f"{name}:{other}"), 0)
+            for (name, other), gain in self._link_gains(row, chosen, by_link).items()
+        }
+        # Beside words, unnamed numbers would only take up room.
+        hidden = {"links", "given"} if any(c.part == "tfidf" for c in features) else {"links"}
+        content = {column: gain for column, gain in features.items() if column.part not in hidden}
+        spelt = spellings(texts)
+        words = {
+            spelt.get(name, name) if part == "tfidf" else name: gain
+            for (part, name), gain in _strongest(content, count).items()
+        }
+        own = self.graph.nodes[self.graph.target].ids[row]
+        return Explanation(own, words, _strongest(neighbours, count))
 
     def _embed(self, gates: Tensor) -> Tensor:
         weight = gates if self.view.weight is None else gates * self.view.weight
@@ -121,7 +116,27 @@ class _Pass:
             return logits[chosen].sum() - logits[~chosen].logsumexp(0)
         return logits[chosen].sum() if chosen.any() else -logits.logsumexp(0)
 
-    def _words(self, row: int, gradient: Tensor, count: int) -> dict[str, float]:
+    def _link_gains(
+        self, row: int, chosen: Tensor, gradient: Tensor
+    ) -> dict[tuple[str, str], float]:
+        around = self.view.topology.adjacency(loops=False).take_rows(torch.tensor([row]))
+        given = self.is_given[around.link]
+        links, others = around.link[given], around.block.col[given]
+        gains = gradient[links]
+        if len(others.unique()) == 1:
+            # A mean over one neighbour ignores its weight, right up to its removal.
+            with torch.no_grad():
+                both = self.embeddings, self._embed(self.gates.index_fill(0, links, 0))
+                linked, alone = (self._log_odds(embeddings, row, chosen) for embeddings in both)
+            gains = ((linked - alone) / len(links)).expand(len(links))
+        gain_of: dict[tuple[str, str], float] = defaultdict(float)
+        for other, gain in zip(others.tolist(), gains.tolist(), strict=True):
+            name, position = self._locate(other)
+            gain_of[name, self.graph.nodes[name].ids[position]] += gain
+        return gain_of
+
+    def _feature_gains(self, row: int, gradient: Tensor) -> tuple[dict[Column, float], list[str]]:
+        """The gains of the node's own features, or else of others', and those nodes' texts."""
         lenders = [row]
         if not self.given.attributed[row]:
             gains, rows = (gradient * self.x.detach()).sum(1).topk(min(MAX_LENDERS, len(gradient)))
@@ -132,19 +147,13 @@ class _Pass:
             name, position = self._locate(lender)
             nodes = self.graph.nodes[name]
             assert nodes.x is not None
-            assert nodes.text is not None
-            texts.append(nodes.text[position])
+            texts.append("" if nodes.text is None else nodes.text[position])
             features = csr_array(nodes.x[position : position + 1])
             weight = self.network.encoder.projection.weights[list(self.graph.nodes).index(name)]
             slopes = (weight[torch.tensor(features.indices)] @ gradient[lender]).numpy()
             for number, gain in zip(features.indices, features.data * slopes, strict=True):
-                if column := self.columns[name][number]:
-                    gain_of[column] += float(gain)
-        spelt = spellings(texts)
-        return {
-            spelt.get(column.name, column.name) if column.is_term else column.name: gain
-            for column, gain in _strongest(gain_of, count).items()
-        }
+                gain_of[self.columns[name][number]] += float(gain)
+        return gain_of, texts
 
     def _locate(self, row: int) -> tuple[str, int]:
         spans = self.given.node_spans.items()

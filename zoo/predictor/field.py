@@ -4,7 +4,7 @@ import numpy as np
 
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.completion import HOPS
-from zoo.predictor.indexed import IndexedGraph
+from zoo.predictor.indexed import IndexedGraph, union
 
 
 def receptive_field(graph: IndexedGraph, codes: np.ndarray) -> np.ndarray:
@@ -14,17 +14,17 @@ def receptive_field(graph: IndexedGraph, codes: np.ndarray) -> np.ndarray:
     node's neighbours join. Nodes on the rim get wrong values, which reach nothing that is asked.
     """
     encoder = graph.model.network.encoder
-    heard = _within(graph, np.unique(codes), encoder.backbone.reach)
+    heard = _within(graph, union(codes), encoder.backbone.reach)
     field = _with_fillers(graph, heard)
     if encoder.backbone.reads_degrees:
-        field = np.union1d(field, graph.around(heard))
+        field = union(field, graph.around(heard))
     if isinstance(encoder.settings, AugmentationSettings):
         # Each of those links is weighed by its ends' z, which come from a small GCN of their own.
         depth = encoder.settings.predictor_layers
         heard = _within(graph, field, depth, added=False)
         field = _with_fillers(graph, heard, added=False)
         if depth:
-            field = np.union1d(field, graph.around(heard, added=False))
+            field = union(field, graph.around(heard, added=False))
     return field
 
 
@@ -37,5 +37,5 @@ def _within(graph: IndexedGraph, codes: np.ndarray, hops: int, *, added: bool = 
 def _with_fillers(graph: IndexedGraph, codes: np.ndarray, *, added: bool = True) -> np.ndarray:
     """Add the nodes from which the featureless ones take their features."""
     for _ in range(HOPS):
-        codes = np.union1d(codes, graph.around(graph.featureless(codes), added=added))
+        codes = union(codes, graph.around(graph.featureless(codes), added=added))
     return codes

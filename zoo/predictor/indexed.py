@@ -4,17 +4,16 @@ Nodes go by codes, which hold the type's number above the position. Codes so sta
 type grows, and sorted codes are in the order of a topology's nodes.
 """
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
 from zoo.errors import InputError
 from zoo.graph import Edges, Graph, Nodes, Relation
+from zoo.graph.rows import join, take
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.batch import GraphTensors
 from zoo.predictor.conforming import conform, require_content
@@ -67,12 +66,6 @@ class Layer:
     def undirected(self) -> SortedPairs:
         return _both_ways(list(self.edges.values()))
 
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        """The code of each target node, by id."""
-        ids = next(iter(self.raw.nodes.values())).ids
-        return dict(zip(ids, self.raw.codes[: len(ids)].tolist(), strict=True))
-
 
 @dataclass(frozen=True, eq=False)
 class IndexedGraph:
@@ -86,7 +79,7 @@ class IndexedGraph:
     @classmethod
     def build(cls, graph: Graph, model: Model) -> Self:
         nodes, edges = conform(graph.nodes, graph.edges, model.schema)
-        require_content(nodes, model)
+        require_content(nodes, graph.layout, model)
         whole = Graph(nodes, {relation: Edges(index) for relation, index in edges.items()})
         featurised = model.pipeline.transform(whole)
         codes = _codes(nodes, dict.fromkeys(nodes, 0))
@@ -106,7 +99,7 @@ class IndexedGraph:
 
         changed = context = raw.codes
         if any("links" in parts for parts in (model.pipeline.state or {}).values()):
-            changed = np.union1d(changed, layer.undirected.firsts)
+            changed = union(changed, layer.undirected.firsts)
             context = grown.around(changed, added=False)
         if not len(changed):
             nothing = Rows(changed, {name: Nodes([]) for name in nodes})
@@ -124,18 +117,21 @@ class IndexedGraph:
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The codes of some target nodes."""
-        positions = ChainMap(*(layer.positions for layer in self.layers))
-        if unknown := [name for name in ids if name not in positions]:
+        target, codes, first = self.model.schema.target, {}, 0
+        for layer in self.layers:
+            known = layer.raw.nodes[target].positions
+            codes |= {name: first + known[name] for name in ids if name in known}
+            first += len(known)
+        if unknown := [name for name in ids if name not in codes]:
             raise InputError(
-                f"No {self.model.schema.target!r} node has the id {unknown[0]!r} ({len(unknown)} "
-                "such ids). Give ids from the data, as strings."
+                f"No {target!r} node has the id {unknown[0]!r}. Give ids from the data, as strings."
             )
-        return np.array([positions[name] for name in ids], np.int64)
+        return np.array([codes[name] for name in ids], np.int64)
 
     def around(self, codes: np.ndarray, *, added: bool = True) -> np.ndarray:
         """These nodes and their neighbours, sorted."""
         links = [layer.undirected for layer in self.layers] + [*self.added] * added
-        return np.unique(np.concatenate([codes, *(pairs.leaving(codes)[1] for pairs in links)]))
+        return union(codes, *(pairs.leaving(codes)[1] for pairs in links))
 
     def featureless(self, codes: np.ndarray) -> np.ndarray:
         """Those of the nodes that have no features of their own."""
@@ -157,6 +153,12 @@ class IndexedGraph:
             pairs = pairs[:, _match(pairs[1], codes)[0]]
             edges[relation] = Edges(_rows_within_type(pairs, codes))
         return edges
+
+
+def union(*codes: np.ndarray) -> np.ndarray:
+    """The distinct codes, sorted. NumPy's own goes through a hash table, several times slower."""
+    joined = np.sort(np.concatenate(codes))
+    return joined[np.diff(joined, prepend=-1) > 0]
 
 
 def _codes(nodes: Mapping[str, Nodes], firsts: Mapping[str, int]) -> np.ndarray:
@@ -205,34 +207,11 @@ def _gather(sources: Sequence[Rows], codes: np.ndarray) -> dict[str, Nodes]:
     gathered = {}
     for number, name in enumerate(sources[0].nodes):
         own = codes // TYPE_STRIDE == number
-        picks = [
-            (source.nodes[name], _rows_within_type(codes[own & (owner == place)], source.codes))
-            for place, source in enumerate(sources)
-        ]
-        order = owner[own].argsort(kind="stable").argsort()
-        gathered[name] = _stack([pick for pick in picks if len(pick[1])] or picks[:1], order)
+        owners, parts = owner[own], []
+        for place in np.unique(owners).tolist() or [0]:
+            rows = _rows_within_type(codes[own][owners == place], sources[place].codes)
+            parts.append(take(sources[place].nodes[name], rows))
+        gathered[name] = parts[0]
+        if len(parts) > 1:
+            gathered[name] = take(reduce(join, parts), owners.argsort(kind="stable").argsort())
     return gathered
-
-
-def _stack(picks: Sequence[tuple[Nodes, np.ndarray]], order: np.ndarray) -> Nodes:
-    """Join some rows of each of several nodes, and put them in the given order."""
-    chosen = [(nodes, row) for nodes, rows in picks for row in rows.tolist()]
-    chosen = [chosen[place] for place in order.tolist()]
-    x = None
-    if widths := [nodes.x.shape[1] for nodes, _ in picks if nodes.x is not None]:
-        blocks = [
-            csr_array((len(rows), widths[0])) if nodes.x is None else nodes.x[rows]
-            for nodes, rows in picks
-        ]
-        if len(blocks) == 1:
-            x = blocks[0]
-        elif all(isinstance(block, np.ndarray) for block in blocks):
-            x = np.vstack(blocks)[order]
-        else:
-            x = vstack(list(map(csr_array, blocks)), format="csr")[order]
-    return replace(
-        picks[0][0],
-        ids=[nodes.ids[row] for nodes, row in chosen],
-        text=["" if nodes.text is None else nodes.text[row] for nodes, row in chosen],
-        x=x,
-    )

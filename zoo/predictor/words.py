@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from zoo.features import Pipeline
 from zoo.features.terms import UNSPACED, count_terms
+from zoo.graph import Layout
+from zoo.predictor.model import Model
 
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 
@@ -15,34 +16,42 @@ _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 class Column(NamedTuple):
     """What one feature stands for."""
 
+    part: str
+    """The featurizer that makes it."""
     name: str
-    is_term: bool
 
 
-def name_columns(pipeline: Pipeline, node_type: str) -> list[Column | None]:
-    """Each of a type's feature columns, or None for one that stands for neighbours."""
-    columns: list[Column | None] = []
-    for part, state in (pipeline.state or {})[node_type].items():
+def name_columns(model: Model, node_type: str) -> list[Column]:
+    """Each of a type's feature columns, in order."""
+    columns: list[Column] = []
+    for part, state in (model.pipeline.state or {})[node_type].items():
         if part == "tfidf":
-            columns += [Column(term, True) for term in state["terms"]]
-        elif part == "given":
-            columns += [Column(f"x[{number}]", False) for number in range(state["width"])]
+            names = state["terms"]
+        elif part == "links":
+            # Where neighbours share a column, it goes by the commonest of them.
+            names = state["neighbours"][: len(state["idf"])]
+        elif part == "numeric":
+            numbered = [f"numeric[{number}]" for number in range(len(state["mean"]))]
+            measured = numeric_columns(model.layout, node_type) or numbered
+            names = [*measured, *(f"{name} missing" for name in measured)]
         else:
-            columns += [None] * len(state["idf"])
+            names = [f"x[{number}]" for number in range(state["width"])]
+        columns += [Column(part, name) for name in names]
     return columns
+
+
+def numeric_columns(layout: Layout | None, node_type: str) -> list[str]:
+    """The names of a type's numeric columns, if a layout gives them."""
+    tables = [table for table in layout.tables.values() if table.settings.numeric] if layout else []
+    # A folder's table holds several types, and an edge table's rows may have been renamed.
+    own = [table for table in tables if table.kind == node_type] or tables
+    return list(own[0].settings.numeric) if len(own) == 1 else []
 
 
 def spellings(texts: Sequence[str]) -> dict[str, str]:
     """For each term of the texts, the first word that gives it."""
-    words = list(
-        dict.fromkeys(
-            "".join(letters)
-            for text in texts
-            for piece in _UNSPACED_RUN.split(text)
-            for is_word, letters in groupby(piece, _is_in_word)
-            if is_word
-        )
-    )
+    pieces = dict.fromkeys(" ".join(_UNSPACED_RUN.split(" ".join(texts))).split())
+    words = [word for piece in pieces for word in _words(piece)]
     counts, terms = count_terms(words)
     spelt: dict[str, str] = {}
     for row, column in zip(*counts.nonzero(), strict=True):
@@ -52,5 +61,9 @@ def spellings(texts: Sequence[str]) -> dict[str, str]:
     return spelt
 
 
-def _is_in_word(character: str) -> bool:
-    return unicodedata.category(character)[0] in "LNM"
+def _words(piece: str) -> list[str]:
+    """The runs of letters, digits and combining marks."""
+    if piece.isalnum():
+        return [piece]
+    runs = groupby(piece, lambda character: unicodedata.category(character)[0] in "LNM")
+    return ["".join(run) for is_word, run in runs if is_word]

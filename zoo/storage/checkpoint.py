@@ -17,6 +17,7 @@ from zoo.storage.atomic import write_atomically
 FORMAT = 1
 MANIFEST = "checkpoint.json"
 _ARRAYS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
+_LEFTOVER = re.compile(rf"{_ARRAYS.pattern}|\.{_ARRAYS.pattern}\.partial")
 
 
 def write_checkpoint(
@@ -38,7 +39,7 @@ def write_checkpoint(
     write_atomically(current, packed)
     write_atomically(folder / MANIFEST, f"{text}\n".encode())
     for path in folder.iterdir():
-        if _ARRAYS.fullmatch(path.name) and path != current:
+        if _LEFTOVER.fullmatch(path.name) and path != current:
             path.unlink()
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Evidence:
     split: Split
     predictor: Predictor
     findings: list[str]
+
+    @property
+    def data_name(self) -> str:
+        """A built-in set's name, or the last part of a path."""
+        return Path(self.result.data).name or self.result.data
 
     @property
     def nodes(self) -> Nodes:

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from recipes.core.report.evidence import Evidence, Section
 from recipes.core.report.tally import Tally
 
-MAX_MATRIX, MAX_ROWS, MAX_PAIRS = 25, 500, 10
+MAX_MATRIX, MAX_ROWS, MAX_PAIRS = 30, 500, 5
 
 
 def classes(run: Evidence) -> Section:
@@ -54,7 +54,7 @@ def _outcomes(truth: np.ndarray, chosen: np.ndarray) -> dict[str, int]:
     return {
         "Exactly right": (~missing & ~extra).sum(),
         "Some labels missed": (missing & ~extra).sum(),
-        "Some labels too many": (~missing & extra).sum(),
+        "Wrong labels added": (~missing & extra).sum(),
         "Both kinds of error": (missing & extra).sum(),
     }
 

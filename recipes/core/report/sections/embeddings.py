@@ -11,6 +11,8 @@ MIN_TEST_POINTS = 50
 """With fewer test nodes than this, the map also shows those that the model learnt from."""
 MAX_MARKERS = 24
 """Six colours in four shapes. The smaller classes share a grey dot."""
+MAX_RINGS = 100
+"""More mistakes than this go unmarked, or their rings would hide the map."""
 
 
 def embeddings(run: Evidence) -> Section:
@@ -37,11 +39,13 @@ def embeddings(run: Evidence) -> Section:
             "marker": markers.get(number),
             "id": run.nodes.ids[row],
             "classes": run.class_names(own),
-            "wrong": row in wrong and not run.labels.multilabel,
+            "wrong": row in wrong,
         }
         for (x, y), row, number, own in zip(places, rows, shown, flags, strict=True)
     ]
+    ringed = [point for point in points if point["wrong"]]
     values = {
+        "ringed": ringed if len(ringed) <= MAX_RINGS else [],
         "points": sorted(points, key=lambda point: point["marker"] is not None),
         "legend": [run.labels.classes[number] for number in largest],
         "pool": len(pool),

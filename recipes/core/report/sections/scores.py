@@ -12,8 +12,9 @@ def scores(run: Evidence) -> Section:
     model = result.metrics["test"]
     parts, nodes = set(run.settings.features.parts), run.nodes
     reads_text = nodes.text is not None and any(nodes.text) and bool(parts & {"auto", "tfidf"})
-    reads_numbers = nodes.x is not None and bool(parts & {"auto", "given"})
-    own = (reads_text or reads_numbers) and run.predictor.schema.widths[run.graph.target] > 0
+    reads_given = nodes.x is not None and bool(parts & {"auto", "given"})
+    reads_any = reads_text or reads_given or nodes.numeric is not None
+    own = reads_any and run.predictor.schema.widths[run.graph.target] > 0
     text_only = summarise(result.text_only) if own and result.text_only else None
     accuracy = model["micro_f1"]["mean"]
     # Agresti and Coull's interval, which holds for few nodes and for scores near 100% too.

@@ -33,8 +33,8 @@ def training(run: Evidence) -> Section:
             "Classification loss",
             "Cross-entropy",
             {fitted: "Training", "val/loss": "Validation"},
-            "How wrong the answers are; lower is better. Once the validation line rises while "
-            "the training line falls, the model is memorising.",
+            "How wrong the answers are; lower is better. Training is made harder on purpose, so "
+            "its line may lie higher. If only the validation line rises, the model is memorising.",
         ),
         Panel(
             "Validation score",

@@ -18,7 +18,7 @@ def scores(
     """Each seed's test scores in percent. Seeds that ``out`` already holds are not fitted again."""
     result = run(
         import_module(f"recipes.{recipe}").recipe,
-        {"seeds": seeds, "out": out, **(overrides or {})},
+        {"seeds": seeds, "out": out, "report": False, **(overrides or {})},
         graph=graph,
         console=Console(quiet=True),
     )

@@ -1,10 +1,11 @@
-"""How every command ends early. It is not in core, which imports torch."""
+"""How every command ends early."""
 
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from recipes.core import printable
 from zoo.errors import InputError
 
 
@@ -14,7 +15,8 @@ def short_errors() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        message = " ".join([str(error), *getattr(error, "__notes__", ())])
+        print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)

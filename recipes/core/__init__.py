@@ -1,9 +1,44 @@
-"""What all recipes share: one way to configure, one run and one command line."""
+"""What all commands share: one way to configure, one run and one command line."""
 
-from recipes.core.cli import main
-from recipes.core.configuration import configure
-from recipes.core.recipe import Recipe, RunSettings
-from recipes.core.results import Result
-from recipes.core.running import fit_seed, run
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Recipe", "Result", "RunSettings", "configure", "fit_seed", "main", "run"]
+if TYPE_CHECKING:
+    from recipes.core.cli import main
+    from recipes.core.configuration import configure
+    from recipes.core.prediction import predict
+    from recipes.core.recipe import Recipe, RunSettings
+    from recipes.core.results import Result
+    from recipes.core.running import fit_seed, run
+    from recipes.core.terminal import printable
+
+__all__ = [
+    "Recipe",
+    "Result",
+    "RunSettings",
+    "configure",
+    "fit_seed",
+    "main",
+    "predict",
+    "printable",
+    "run",
+]
+
+# Imported on first use, so that each command waits only for the libraries that it needs.
+_MODULES = {
+    "Recipe": "recipe",
+    "Result": "results",
+    "RunSettings": "recipe",
+    "configure": "configuration",
+    "fit_seed": "running",
+    "main": "cli",
+    "predict": "prediction",
+    "printable": "terminal",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,6 +9,7 @@ import yaml
 
 from recipes.core.parser import SettingsParser
 from recipes.core.recipe import RunSettings
+from recipes.core.table_flags import NAMES
 from zoo.errors import InputError
 
 
@@ -27,35 +28,47 @@ def read_config(path: Path, parser: SettingsParser) -> dict[str, Any]:
         raise InputError(f"{path} holds no settings. Write them as lines such as 'seeds: 5'.")
 
     settings: dict[str, Any] = {}
-    for line, written, text in _entries(root, parser.groups):
+    for line, written, node in _entries(root, parser.groups):
         try:
-            [(name, value)] = parser.parse_values({written: text}).items()
+            name = parser.full_name(written)
+            value = parser.parse_values({name: _names(node) if name in NAMES else _text(node)})
             if name in settings:
                 raise InputError(f"{name} is set twice. Keep one.")
             if name == "config":
                 raise InputError("One config file cannot name another. Merge the two.")
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from error
-        settings[name] = value
+        settings |= value
     return settings
 
 
 def format_config(settings: RunSettings) -> str:
-    """Write every setting but the folder, so that a rerun goes to a new one."""
+    """Write all that decides a run's results. Without ``out``, a rerun goes to a new folder."""
     values = asdict(settings)
-    del values["out"]
+    for name in ("data", "out", "overwrite", "report", "table"):
+        del values[name]
+    values = {"data": settings.data} | settings.table.given | values
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
 def _entries(
     mapping: yaml.MappingNode, groups: Collection[str], prefix: str = ""
-) -> Iterator[tuple[int, str, str | None]]:
+) -> Iterator[tuple[int, str, yaml.Node]]:
     """Walk the nodes, since a loaded dictionary has lost its lines and its repeated keys."""
     for key, node in mapping.value:
-        if isinstance(node, yaml.MappingNode) and not prefix:
+        if isinstance(node, yaml.MappingNode) and not prefix and key.value in groups:
             yield from _entries(node, groups, f"{key.value}.")
         elif prefix or key.value not in groups or _text(node) is not None:
-            yield key.start_mark.line + 1, f"{prefix}{key.value}", _text(node)
+            yield key.start_mark.line + 1, f"{prefix}{key.value}", node
+
+
+def _names(node: yaml.Node) -> list[str]:
+    """Columns may be named null or no, so only an empty value leaves such a setting unset."""
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    scalars = [item for item in items if isinstance(item, yaml.ScalarNode)]
+    if len(scalars) < len(items):
+        raise InputError("Give a name or a list of them, such as [Title, 'a: b', A=B].")
+    return [item.value for item in scalars if item.value or item.style]
 
 
 def _text(node: yaml.Node) -> str | None:

@@ -8,7 +8,9 @@ from recipes.core.config_file import read_config
 from recipes.core.parser import SettingsParser
 from recipes.core.presets import PRESETS
 from recipes.core.recipe import Recipe, RunSettings
+from recipes.core.table_flags import TABLE_TYPES
 from zoo.errors import require_choice
+from zoo.graph.tables import TableSettings
 
 
 def configure(recipe: Recipe, overrides: Mapping[str, Any] | None = None) -> RunSettings:
@@ -28,7 +30,8 @@ def configure(recipe: Recipe, overrides: Mapping[str, Any] | None = None) -> Run
         prefix: replace(defaults, **_under(prefix, chosen))
         for prefix, defaults in recipe.groups.items()
     }
-    return RunSettings(**_under("", chosen), **groups)
+    table = TableSettings(**{name: chosen.pop(name) for name in TABLE_TYPES if name in chosen})
+    return RunSettings(**_under("", chosen), table=table, **groups)
 
 
 def _preset_values(name: str, recipe: Recipe, chosen: dict[str, Any]) -> dict[str, Any]:

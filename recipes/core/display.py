@@ -1,19 +1,26 @@
-"""What a run prints. Users' names go into ``Text``, which rich never reads as markup."""
+"""What a run prints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from rich import box
 from rich.table import Table
-from rich.text import Text
 
 from datamodules import NodeDataModule
 from recipes.core.results import Result, summarise
+from recipes.core.terminal import titled_rows
+from zoo.graph import Labels
+
+CLASSES_SHOWN = 12
 
 
-def data_summary(name: str, data: NodeDataModule) -> Table:
-    """What was read."""
+def data_summary(name: str, data: NodeDataModule, findings: Sequence[str]) -> Table:
+    """What was read, and what was odd."""
     graph, schema, split = data.graph, data.schema, data.split
     fitted = data.pipeline.state or {}
+    targets = graph.nodes[schema.target]
+    assert targets.labels is not None
+    labelled = len(targets.labels.labelled)
     kind = "any number of" if schema.multilabel else "one of"
     rows = {
         "data": name,
@@ -26,20 +33,20 @@ def data_summary(name: str, data: NodeDataModule) -> Table:
                 if size
             }
         ),
-        "labels": f"{kind} {len(schema.classes):,} classes per {schema.target}",
+        "labels": f"{kind} {len(schema.classes):,} classes per {schema.target}; "
+        f"{labelled:,} of {len(targets):,} labelled ({labelled / len(targets):.1%})",
+        "classes": _largest_classes(targets.labels),
         "split": _counts({part: len(nodes) for part, nodes in vars(split).items()}),
     }
-    table = Table.grid(padding=(0, 2))
-    for title, text in rows.items():
-        table.add_row(Text(title, style="bold"), Text(text))
-    return table
+    return titled_rows([*rows.items(), *(("note", finding) for finding in findings)])
 
 
 def result_table(result: Result) -> Table:
-    """Each seed's scores in percent, their mean and spread, and the majority class's."""
+    """Each seed's scores in percent, their mean and spread, and the baselines'."""
     metrics = result.metrics
     scores = {f"{stage}\n{n}": s for stage in ("val", "test") for n, s in metrics[stage].items()}
     table = Table("seed", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.columns[0].no_wrap = True
     for title in (*scores, "best\nepoch", "seconds"):
         table.add_column(title, justify="right")
     for seed, fit in enumerate(result.fits):
@@ -47,10 +54,20 @@ def result_table(result: Result) -> Table:
         table.add_row(str(seed), *cells, f"{fit.best_epoch}/{fit.epochs}", f"{fit.seconds:.1f}")
     if len(result.fits) > 1:
         table.add_row("mean", *map(_percent, scores.values()), style="bold")
-    majority = summarise(result.majority)
-    cells = [""] * len(metrics["val"]) + [_percent(majority[name]) for name in metrics["test"]]
-    table.add_row("majority", *cells, style="dim")
+    for title, by_seed in (("text only", result.text_only), ("majority", result.majority)):
+        if by_seed:
+            baseline = summarise(by_seed)
+            cells = [_percent(baseline[name]) for name in metrics["test"]]
+            table.add_row(title, *[""] * len(metrics["val"]), *cells, style="dim")
     return table
+
+
+def _largest_classes(labels: Labels) -> str:
+    values, size = labels.values[labels.labelled], len(labels.classes)
+    counts = values.sum(0) if labels.multilabel else np.bincount(values, minlength=size)
+    largest = np.argsort(-counts, kind="stable")[:CLASSES_SHOWN]
+    shown = ", ".join(f"{labels.classes[number]} ({counts[number]:,})" for number in largest)
+    return shown + (f" and {size - CLASSES_SHOWN:,} more" if size > CLASSES_SHOWN else "")
 
 
 def _counts(counts: Mapping[str, int]) -> str:

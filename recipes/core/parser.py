@@ -11,11 +11,12 @@ from jsonargparse import ArgumentError, ArgumentParser, set_parsing_settings
 
 from recipes.core.presets import PRESETS
 from recipes.core.recipe import Recipe, RunSettings
+from recipes.core.table_flags import NAMES, TABLE_TYPES, add_table_flags, flag_of, parse_names
 from zoo.errors import InputError
 
 set_parsing_settings(docstring_parse_attribute_docstrings=True)
 
-ALIASES = {"features": "features.name"}
+ALIASES = {"features": "features.name", "monitor": "trainer.monitor"}
 
 _IN_WORDS = {
     bool: "true or false",
@@ -37,15 +38,18 @@ class SettingsParser:
         self._parser = parser = ArgumentParser(
             usage=f"{self._command} [--NAME VALUE ...]",
             description="Flags override --config, which overrides --preset and the defaults. "
-            "--features NAME is short for --features.name NAME.",
+            "--features is short for --features.name, and --monitor for --trainer.monitor.",
             allow_abbrev=False,
             exit_on_error=False,
         )
         parser.add_argument("--config", type=Path | None, help="A YAML file of these settings.")
         parser.add_argument("--preset", type=str | None, help=f"One of: {', '.join(PRESETS)}.")
         self._types: dict[str, Any] = {"config": Path, "preset": str}
-        names = parser.add_class_arguments(RunSettings, as_group=False, skip=set(recipe.groups))
+        nested = {"table", *recipe.groups}
+        names = parser.add_class_arguments(RunSettings, as_group=False, skip=nested)
         self._types |= {name: get_type_hints(RunSettings)[name] for name in names}
+        add_table_flags(parser)
+        self._types |= TABLE_TYPES
         for prefix, defaults in recipe.groups.items():
             # as_group would claim --features and --model for files.
             group = parser.add_argument_group(prefix)
@@ -56,22 +60,30 @@ class SettingsParser:
 
     def parse_flags(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Read a command line. ``--help`` prints the help and exits."""
+        flags = [*map(self._full_flag, arguments, [*arguments[1:], "--"])]
         try:
-            given = self._parser.parse_args([*map(self._full_flag, arguments)], defaults=False)
+            given = self._parser.parse_args(flags, defaults=False)
         except ArgumentError as error:
             if refused := re.match(r'Parser key "(.+?)"', str(error)):
-                raise InputError(f"--{refused[1]} takes {self._kind(refused[1])}.") from error
+                name = refused[1]
+                raise InputError(f"{flag_of(name)} takes {self._kind(name)}.") from error
             raise InputError(
-                f"Cannot read the flags: {error}. Give each as --NAME VALUE; see {self._command} "
-                "--help."
+                f"Cannot read the flags: {error}. Give each as --NAME VALUE, with quotes around a "
+                f"value that has spaces; see {self._command} --help."
             ) from error
-        return dict(given.items())
+        return {
+            name: parse_names(name, value) if name in NAMES else value
+            for name, value in given.items()
+        }
 
     def parse_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Read values, or their text, by dotted name."""
         parsed = {}
         for written, value in values.items():
-            name = self._full_name(written)
+            name = self.full_name(written)
+            if name in NAMES:
+                parsed[name] = parse_names(name, value)
+                continue
             refusal = InputError(f"{name} takes {self._kind(name)}, not {value!r}.")
             # jsonargparse lets None through for every type.
             if value is None and NoneType not in get_args(self._types[name]):
@@ -82,21 +94,25 @@ class SettingsParser:
                 raise refusal from error
         return parsed
 
-    def _full_flag(self, argument: str) -> str:
+    def _full_flag(self, argument: str, following: str) -> str:
         if not argument.startswith("--") or argument == "--help":
             return argument
-        name, equals, value = argument.removeprefix("--").partition("=")
-        return f"--{self._full_name(name)}{equals}{value}"
+        written, equals, value = argument.removeprefix("--").partition("=")
+        name = self.full_name(written)
+        if self._types[name] is bool and not equals and following.startswith("--"):
+            return f"{flag_of(name)}=true"
+        return f"{flag_of(name)}{equals}{value}"
 
-    def _full_name(self, written: str) -> str:
-        name = ALIASES.get(written, written)
+    def full_name(self, written: str) -> str:
+        """The setting that a flag or key means. Hyphens and underscores are alike."""
+        name = ALIASES.get(written, written).replace("-", "_")
         if name in self._types:
             return name
         last_part = name.rpartition(".")[2]
         guesses = [known for known in self._types if known.endswith(f".{last_part}")]
         guesses += get_close_matches(name, self._types, 1, cutoff=0.75)
         guess = f" Did you mean {guesses[0]!r}?" if guesses else ""
-        raise InputError(f"Unknown setting {name!r}.{guess} {self._command} --help lists them.")
+        raise InputError(f"Unknown setting {written!r}.{guess} {self._command} --help lists them.")
 
     def _kind(self, name: str) -> str:
         return _in_words(self._types[name])

@@ -11,6 +11,7 @@ from datamodules.node import SplitName
 from zoo.errors import require_within
 from zoo.features import FeatureSettings
 from zoo.graph import Schema
+from zoo.graph.tables import TableSettings
 from zoo.tasks import ClassifierSettings
 from zoo.training import TrainerSettings
 
@@ -36,7 +37,7 @@ class RunSettings:
     """What to run."""
 
     data: str = "api-docs"
-    """A built-in data set; python -m recipes lists them."""
+    """A table, a folder of tables, or a built-in data set; python -m recipes lists those."""
     split: SplitName = "auto"
     """random cuts the labelled nodes 70/10/20 by the seed; published takes the data's own split.
     auto is random for the built-in sets, and otherwise takes a graph's own split if it has one."""
@@ -44,9 +45,19 @@ class RunSettings:
     """How many fits to run, with seeds from 0 up."""
     out: Path | None = None
     """The run's folder; by default, a numbered one under runs/."""
+    overwrite: bool = False
+    """Replace the run that --out holds, unless it is this run, unfinished."""
+    report: bool = True
+    """Write report.html and fit the text-only baseline."""
+    table: TableSettings = field(default_factory=TableSettings)
     features: FeatureSettings
     model: ClassifierSettings
     trainer: TrainerSettings
 
     def __post_init__(self) -> None:
         require_within("seeds", self.seeds, 1)
+
+    @property
+    def monitor(self) -> str:
+        """The validation score that selects models."""
+        return self.trainer.monitor or "micro_f1"

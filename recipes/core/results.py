@@ -1,14 +1,11 @@
 """The scores of a run, over its seeds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, pstdev
-from typing import Any, Final
+from typing import Any
 
-import numpy as np
-import torch
-from torchmetrics.functional import f1_score
-
+from recipes.core.scoring import constant_scores, majority_class
 from zoo.graph import Labels, Split
 from zoo.training import Fit
 
@@ -24,6 +21,8 @@ class Result:
     majority: list[dict[str, float]]
     """The test scores of always answering the most common training class."""
     feature_seconds: float
+    text_only: list[dict[str, float]] = field(default_factory=list)
+    """The test scores of a baseline that sees no links; empty for a run without a report."""
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -52,17 +51,5 @@ def summarise(by_seed: list[dict[str, float]]) -> dict[str, dict[str, Any]]:
 
 def majority_scores(labels: Labels, split: Split) -> dict[str, float]:
     """Score the most common training class as the answer for every test node."""
-    train, truth = labels.values[split.train], torch.tensor(labels.values[split.test])
-    if labels.multilabel:
-        answer = torch.zeros_like(truth)
-        answer[:, train.sum(0).argmax()] = 1
-    else:
-        answer = torch.full_like(truth, int(np.bincount(train).argmax()))
-    kind: Final = "multilabel" if labels.multilabel else "multiclass"
-    size = len(labels.classes)
-    return {
-        f"{average}_f1": f1_score(
-            answer, truth, kind, num_classes=size, num_labels=size, average=average
-        ).item()
-        for average in ("micro", "macro")
-    }
+    truth = Labels(labels.classes, labels.values[split.test])
+    return constant_scores(majority_class(labels, split), truth)

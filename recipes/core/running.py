@@ -1,30 +1,32 @@
-"""One run: read the data, fit each seed, and record the scores."""
+"""One run: read the data, fit each seed, and write the model, predictions and scores."""
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from lightning import Callback
+from lightning import Callback, LightningModule
 from rich.console import Console
 
 from datamodules import NodeDataModule, load
 from recipes.core.config_file import format_config
 from recipes.core.configuration import configure
 from recipes.core.display import data_summary, result_table
-from recipes.core.folder import claim_folder
+from recipes.core.folder import CONFIG_MARK, RunFolder, claim_folder
+from recipes.core.outputs import Outputs
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
-from zoo.graph import Graph
+from recipes.core.sources import IN_MEMORY, from_anywhere, lies_within, path_of, short_name
+from recipes.core.terminal import say
+from zoo.errors import InputError
+from zoo.graph import Graph, audit
 from zoo.storage import fingerprint
 from zoo.training import Fit, ProgressReport, fit
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
-
-IN_MEMORY = "in-memory"
-"""Stands for a data set's name when a run is given the graph itself."""
 
 
 def run(
@@ -45,39 +47,47 @@ def run(
         console: Where to print; ``Console(quiet=True)`` prints nothing.
     """
     console = console or Console()
-    if graph is None:
-        settings = configure(recipe, overrides)
-        graph = load(settings.data, published_split=settings.split == "published")
-    else:
-        settings = configure(recipe, {**(overrides or {}), "data": IN_MEMORY})
-        graph = graph if isinstance(graph, Graph) else Graph.from_pyg(graph)
-    config = f"# recipe: {recipe.name}\n# graph: {fingerprint(graph)}\n{format_config(settings)}"
+    in_memory = {} if graph is None else {"data": IN_MEMORY}
+    settings = configure(recipe, {**(overrides or {}), **in_memory})
+    graph = _read(settings, graph).with_labelled_nodes()
+    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+    portable = replace(settings, data=from_anywhere(settings.data))
+    config = f"{CONFIG_MARK}{recipe.name}\n# graph: {content}\n{format_config(portable)}"
 
-    with claim_folder(settings.out, f"{recipe.name}-{settings.data}", config) as folder:
-        start = time.monotonic()
-        data = NodeDataModule(graph, settings.features, settings.split)
-        feature_seconds = time.monotonic() - start
-        console.print(data_summary(settings.data, data))
+    # Before the folder is claimed, so that unusable data costs no run that --overwrite replaces.
+    start = time.monotonic()
+    data = NodeDataModule(graph, settings.features, settings.split)
+    feature_seconds = time.monotonic() - start
+    findings = audit(graph, data.split)
 
+    stem = f"{recipe.name}-{short_name(settings.data)}"
+    _require_data_outlives_overwrite(settings)
+    with claim_folder(settings.out, stem, config, overwrite=settings.overwrite) as folder:
+        console.print(data_summary(settings.data, data, findings))
+        outputs = Outputs(folder, settings, graph, data)
         fits, majority = [], []
-        labels = graph.nodes[graph.target].labels
-        assert labels is not None
         for seed in range(settings.seeds):
-            data = data.with_seed(seed)
-            if finished := folder.read_fit(seed):
-                console.out(f"seed {seed}: finished earlier", highlight=False)
-            else:
-                shown = [ProgressReport(f"seed {seed}", console), *callbacks]
-                state_file = folder.state_file(seed)
-                finished = fit_seed(recipe, settings, data, callbacks=shown, state_file=state_file)
-                folder.write_fit(seed, finished)
-            fits.append(finished)
-            majority.append(majority_scores(labels, data.split))
+            seeded = data.with_seed(seed) if seed else data
+            fits.append(_finish_seed(recipe, seeded, outputs, callbacks, console))
+            majority.append(majority_scores(outputs.labels, seeded.split))
         result = Result(recipe.name, settings.data, folder.path, fits, majority, feature_seconds)
+        try:
+            outputs.write_predictions()
+            if settings.report:
+                baselines = [outputs.text_only_scores(seed) for seed in range(settings.seeds)]
+                result = replace(result, text_only=baselines)
+                outputs.write_report(result, findings)
+        except Exception as error:
+            error.add_note(
+                f"The fits in {folder.path} are kept: the same command goes on from here, and "
+                "--report false leaves the report out."
+            )
+            raise
+        finally:
+            console.print(result_table(result))
         folder.write_metrics(result.metrics)
 
-    console.print(result_table(result))
-    console.out(f"Results are in {folder.path}", highlight=False)
+    say(console, f"Results are in {folder.path}")
     return result
 
 
@@ -89,8 +99,54 @@ def fit_seed(
     callbacks: Sequence[Callback] = (),
     state_file: Path | None = None,
     test: bool = True,
-) -> Fit:
+) -> tuple[LightningModule, Fit]:
     """Build the recipe's task under the data's seed and ``fit`` it, without a run's folder."""
     torch.manual_seed(data.seed)
     task = recipe.task(data.schema, settings.model)
-    return fit(task, data, settings.trainer, callbacks=callbacks, state_file=state_file, test=test)
+    return task, fit(
+        task, data, settings.trainer, callbacks=callbacks, state_file=state_file, test=test
+    )
+
+
+def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> Graph:
+    if given is not None:
+        if settings.table.given:
+            raise InputError(
+                "Settings such as text and label say how to read a file, but a graph was given. "
+                "Leave them out, or pass them to Graph.from_tables."
+            )
+        return given if isinstance(given, Graph) else Graph.from_pyg(given)
+    if settings.data == IN_MEMORY:
+        raise InputError(
+            "That run was given a graph in memory. Give --data, or pass the graph to run() again."
+        )
+    return load(settings.data, settings.table, published_split=settings.split == "published")
+
+
+def _require_data_outlives_overwrite(settings: RunSettings) -> None:
+    if settings.overwrite and settings.out and (data := path_of(settings.data)):
+        results = RunFolder(settings.out.expanduser()).results
+        if any(lies_within(data, result) for result in results):
+            raise InputError(f"--overwrite would delete the data, {data}. Give another --out.")
+
+
+def _finish_seed(
+    recipe: Recipe,
+    data: NodeDataModule,
+    outputs: Outputs,
+    callbacks: Sequence[Callback],
+    console: Console,
+) -> Fit:
+    seed, folder, settings = data.seed, outputs.folder, outputs.settings
+    model_is_due = seed == 0 and not (folder.has_model or folder.finished)
+    if not model_is_due and (earlier := folder.read_fit(seed)):
+        say(console, f"seed {seed}: finished earlier")
+        return earlier
+    shown = [ProgressReport(f"seed {seed}", console), *callbacks]
+    state_file = folder.state_file(seed)
+    task, finished = fit_seed(recipe, settings, data, callbacks=shown, state_file=state_file)
+    if seed == 0:
+        # First, because a seed that is recorded as finished is never fitted again.
+        outputs.save_model(task, recipe.name)
+    folder.write_fit(seed, finished)
+    return finished

@@ -4,6 +4,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import recipes
@@ -18,6 +20,44 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=commands())
 def recipe(request):
     return import_module(f"recipes.{request.param}").recipe
+
+
+@pytest.fixture(scope="session")
+def make_library():
+    """A table of invented papers on three topics, the last six of them unlabelled."""
+    words = {
+        "birds": ["wing", "feather", "nest", "beak"],
+        "cars": ["wheel", "engine", "brake", "road"],
+        "stars": ["nebula", "orbit", "comet", "galaxy"],
+    }
+
+    def make():
+        rng, rows = np.random.default_rng(0), []
+        for number in range(126):
+            topic = list(words)[number % 3]
+            title = [*rng.choice(words[topic], 3), *rng.choice(["study", "review", "model"], 2)]
+            rows.append(
+                {
+                    "DOI": f"p{number}",
+                    "Title": f"{' '.join(title)} {number}",
+                    "Topic": topic if number < 120 else "",
+                    "Authors": f"Author {3 * rng.integers(5) + number % 3}",
+                    "References": f"p{(number + 3 * rng.integers(1, 42)) % 126}",
+                }
+            )
+        return pd.DataFrame(rows)
+
+    return make
+
+
+@pytest.fixture
+def library(make_library):
+    return make_library()
+
+
+@pytest.fixture
+def read_csv():
+    return lambda path: pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
 @pytest.fixture

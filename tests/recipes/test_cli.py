@@ -14,7 +14,7 @@ from recipes.core import main
 ON_A_PICKLE = """
 import pathlib, pickle, runpy
 from recipes.core import running
-running.load = lambda name, published_split: pickle.loads(pathlib.Path("graph").read_bytes())
+running.load = lambda *args, **kwargs: pickle.loads(pathlib.Path("graph").read_bytes())
 runpy.run_module("recipes.classify", run_name="__main__")
 """
 
@@ -27,6 +27,7 @@ def test_the_listing_imports_no_torch(python):
     assert "datamodules" in imports
     assert "torch" not in imports
     assert all(f"  {name} " in listing for name in ("classify", "ssda_gat", *DATASETS))
+    assert "Tools\n  predict " in listing
 
 
 def test_a_recipe_is_named_after_its_command(recipe, request):
@@ -40,6 +41,7 @@ def test_help_shows_the_docstrings_and_the_recipes_defaults(recipe, capsys):
     shown = " ".join(capsys.readouterr().out.split())
     assert stop.value.code == 0
     assert "How nodes exchange messages." in shown
+    assert "--label-map NAME [NAME ...]" in shown
     assert f"default: {recipe.model.backbone})" in shown
 
 
@@ -107,7 +109,7 @@ def wait_for_a_newer(state, process):
 
 def test_a_run_survives_every_kind_of_interruption(python, papers, monkeypatch, capsys):
     Path("graph").write_bytes(pickle.dumps(papers))
-    monkeypatch.setattr("recipes.core.running.load", lambda name, published_split: papers)
+    monkeypatch.setattr("recipes.core.running.load", lambda *args, **kwargs: papers)
     flags = ["--model.hidden_channels=8", "--trainer.max_epochs=150", "--trainer.patience=null"]
     flags += ["--trainer.accelerator=cpu", "--trainer.save_seconds=0"]
 

@@ -9,6 +9,7 @@ from recipes.core.config_file import format_config
 from recipes.core.parser import SettingsParser
 from recipes.core.presets import PRESETS
 from zoo import InputError
+from zoo.graph.tables import TableSettings
 
 
 def from_flags(flags):
@@ -85,6 +86,8 @@ def test_a_folder_may_be_named_by_a_number():
         ("model.dropout: 0,5", r"takes a number such as 0\.5, not '0,5'"),
         ("seeds: 2024-13-45", "seeds takes a whole number"),
         ("model: {heads: {many: 2}}", "model.heads takes a whole number"),
+        ("seeds: 2\ntext:\n  - a: b", "line 2: Give a name or a list"),
+        ("label: [Topic, Year]", "label takes one name"),
         ("config: c.yaml", "cannot name another"),
         ("# café\nseeds: 2".encode("cp1252"), "Save it as UTF-8"),
     ],
@@ -118,3 +121,46 @@ def test_an_empty_section_sets_nothing(recipe, tmp_path):
     (tmp_path / "empty.yaml").write_text("seeds: 2\nmodel:\n  # dropout: 0.1\n")
 
     assert configure(recipe, {"config": "empty.yaml"}) == configure(recipe, {"seeds": 2})
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "2020",
+        "010",
+        "1e3",
+        "null",
+        "~",
+        "no",
+        "a: b",
+        "category[1]",
+        "[a]",
+        "{a}",
+        "#",
+        "题 目",
+        "%s",
+    ],
+)
+def test_column_names_stay_as_written(name):
+    flags = ["--id", name, "--text", name, "Title", "--split-by", name, "--label-map", f"{name}=1"]
+
+    settings = configure(classify, SettingsParser(classify).parse_flags(flags))
+
+    assert settings.table == TableSettings(
+        id=name, text=(name, "Title"), split_by=name, label_map=(f"{name}=1",)
+    )
+    assert from_yaml(format_config(settings)) == settings
+
+
+def test_tables_take_the_same_settings_from_flags_and_plain_yaml():
+    settings = from_flags(
+        "--id 2020 --text null no --label null --multilabel --links A --links category[1] "
+        "--sep A=, --duplicates first --split_column 010 --monitor macro_f1"
+    )
+
+    assert settings.table.links == ("A", "category[1]")
+    assert (settings.table.multilabel, settings.trainer.monitor) == (True, "macro_f1")
+    assert settings == from_yaml(
+        "id: 2020\ntext: [null, no]\nlabel: null\nmultilabel: true\nlinks:\n- A\n- category[1]\n"
+        "sep: A=,\nduplicates: first\nsplit-column: 010\nmonitor: macro_f1\ngroup:\n"
+    )

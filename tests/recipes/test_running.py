@@ -23,6 +23,7 @@ TINY = {
     "trainer.max_epochs": 4,
     "trainer.accelerator": "cpu",
     "trainer.save_seconds": 0,
+    "report": False,
 }
 
 
@@ -148,6 +149,16 @@ def test_a_folder_is_not_resumed_with_other_settings_or_data(papers, make_papers
     assert files == {path: path.read_bytes() for path in Path("out").rglob("*.*")}
 
 
+def test_overwrite_goes_on_from_its_own_interruption_but_repeats_a_finished_run(papers):
+    overrides, resumed, repeated = TINY | {"out": "out", "overwrite": True}, Watch(), Watch()
+    interrupted(classify, overrides, papers, at=(0, 2))
+
+    run(classify, overrides, graph=papers, callbacks=[resumed])
+    run(classify, overrides, graph=papers, callbacks=[repeated])
+
+    assert (len(resumed.epochs), len(repeated.epochs)) == (2, 4)
+
+
 def test_without_out_other_settings_get_another_folder(papers):
     interrupted(classify, TINY, papers, at=(0, 2))
 
@@ -165,12 +176,15 @@ def test_without_out_a_run_in_progress_is_left_alone(papers):
     assert run(classify, TINY, graph=papers, callbacks=[other]).folder != other.result.folder
 
 
-@pytest.mark.parametrize("name", ["config.yaml", "metrics.json"])
-def test_a_users_own_files_are_not_overwritten(papers, name):
+@pytest.mark.parametrize(
+    "name", ["config.yaml", "metrics.json", "predictions.csv", "report.html", "checkpoint"]
+)
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_users_own_files_are_not_overwritten(papers, name, overwrite):
     Path(name).write_text("mine")
 
     with pytest.raises(InputError, match="Give another --out"):
-        run(classify, TINY | {"out": "."}, graph=papers)
+        run(classify, TINY | {"out": ".", "overwrite": overwrite}, graph=papers)
 
     assert Path(name).read_text() == "mine"
 

@@ -1,6 +1,6 @@
 """Whether removing what an explanation names lowers the score more than removing at random.
 
-python -m benchmarks.explanations vispubdata imdb
+python -m benchmarks.explanations vispubdata
 """
 
 import argparse

@@ -117,7 +117,8 @@ class IndexedGraph:
 
     def find(self, ids: Sequence[str]) -> np.ndarray:
         """The codes of some target nodes."""
-        target, codes, first = self.model.schema.target, {}, 0
+        target, first = self.model.schema.target, 0
+        codes: dict[str, int] = {}
         for layer in self.layers:
             known = layer.raw.nodes[target].positions
             codes |= {name: first + known[name] for name in ids if name in known}

@@ -80,9 +80,7 @@ class Predictor:
         Args:
             info: JSON values to keep with the model, such as its recipe and scores.
         """
-        if replace(data.schema, features=task.schema.features and data.schema.features) != (
-            task.schema
-        ):
+        if task.schema not in (data.schema, replace(data.schema, features="")):
             raise InputError("The task was built for other data. Pass the data it was fitted on.")
         trained = task.average.module if task.average.updates > 0 else task.network
         network = frozen_network(task.schema, task.settings, trained.state_dict())

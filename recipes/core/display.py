@@ -9,7 +9,7 @@ from rich.table import Table
 from datamodules import NodeDataModule
 from recipes.core.results import Result, summarise
 from recipes.core.terminal import titled_rows
-from zoo.graph import Labels
+from zoo.graph import Labels, Relation
 
 CLASSES_SHOWN = 12
 
@@ -25,7 +25,7 @@ def data_summary(name: str, data: NodeDataModule, findings: Sequence[str]) -> Ta
     rows = {
         "data": name,
         "nodes": _counts({node_type: len(nodes) for node_type, nodes in graph.nodes.items()}),
-        "edges": _counts({"-".join(relation): len(e) for relation, e in graph.edges.items()}),
+        "edges": _counts({_name(relation): len(e) for relation, e in graph.edges.items()}),
         "features": _counts(
             {
                 f"per {name} ({'+'.join(fitted[name])})": size
@@ -68,6 +68,11 @@ def _largest_classes(labels: Labels) -> str:
     largest = np.argsort(-counts, kind="stable")[:CLASSES_SHOWN]
     shown = ", ".join(f"{labels.classes[number]} ({counts[number]:,})" for number in largest)
     return shown + (f" and {size - CLASSES_SHOWN:,} more" if size > CLASSES_SHOWN else "")
+
+
+def _name(relation: Relation) -> str:
+    """A column of links names both the relation and the nodes that it leads to: say it once."""
+    return "-".join(relation[:2] if relation.name == relation.target else relation)
 
 
 def _counts(counts: Mapping[str, int]) -> str:

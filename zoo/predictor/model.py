@@ -43,6 +43,7 @@ class Model:
     pipeline: Pipeline
     network: NodeNetwork
     temperature: float
+    threshold: float
     labels_never_empty: bool
     info: dict[str, Any]
 
@@ -61,6 +62,7 @@ class Model:
             },
             "output": {
                 "temperature": self.temperature,
+                "threshold": self.threshold,
                 "labels_never_empty": self.labels_never_empty,
             },
             "features": {"settings": asdict(self.pipeline.settings), "state": state},
@@ -94,6 +96,7 @@ class Model:
             pipeline=Pipeline(_settings(FeatureSettings, features["settings"]), state),
             network=frozen_network(schema, settings, weights),
             temperature=values["output"]["temperature"],
+            threshold=values["output"]["threshold"],
             labels_never_empty=values["output"]["labels_never_empty"],
             info=values["info"],
         )

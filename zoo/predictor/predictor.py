@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import expit
 from torch import Tensor
 
 from zoo.errors import InputError, require_within
@@ -95,6 +96,7 @@ class Predictor:
             pipeline=deepcopy(data.pipeline),
             network=network,
             temperature=fit_temperature(logits, torch.tensor(labels.values[held_out]).long()),
+            threshold=float(task.threshold),
             labels_never_empty=bool(task.labels_never_empty),
             info=deepcopy(dict(info or {})),
         )
@@ -123,6 +125,11 @@ class Predictor:
     def layout(self) -> Layout | None:
         """How the training table's columns were read, if the graph came from tables."""
         return self._model.layout
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The fitted features."""
+        return self._model.pipeline
 
     @property
     def info(self) -> dict[str, Any]:
@@ -187,8 +194,8 @@ class Predictor:
     def suggested_edges(self, graph: GraphLike, count: int) -> pd.DataFrame | None:
         """Up to ``count`` links to add and as many to drop; None unless the model rewires.
 
-        The columns are action (add or drop), relation, source, target, and the edge predictor's
-        probability that the two belong together.
+        The columns are action (add or drop), relation, source, target, their types, and the edge
+        predictor's probability that the two belong together.
         """
         require_within("count", count, 0)
         network = self._model.network
@@ -239,4 +246,5 @@ class Predictor:
         best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
         if not self.schema.multilabel:
             return best
-        return (scores > 0.5) | (best & self._model.labels_never_empty)
+        cut = expit(self._model.threshold / self.temperature)
+        return (scores > cut) | (best & self._model.labels_never_empty)

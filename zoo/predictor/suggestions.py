@@ -23,13 +23,17 @@ def suggest_edges(network: AugmentedNetwork, graph: Layer, count: int) -> pd.Dat
         [rising[is_added[rising]][::-1][:count], rising[~is_added[rising]][:count]]
     )
     ids = np.array([name for nodes in graph.raw.nodes.values() for name in nodes.ids], object)
-    sources, targets = ids[extended.links.numpy()[:, chosen]]
+    types = np.repeat(np.array(list(given.counts), object), list(given.counts.values()))
+    ends = extended.links.numpy()[:, chosen]
+    (sources, targets), (source_types, target_types) = ids[ends], types[ends]
     return pd.DataFrame(
         {
             "action": np.where(is_added[chosen], "add", "drop"),
             "relation": relations[chosen],
             "source": sources,
             "target": targets,
+            "source_type": source_types,
+            "target_type": target_types,
             "probability": probability[chosen],
         }
     )

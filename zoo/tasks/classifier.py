@@ -16,6 +16,7 @@ from zoo.nn.average import MovingAverage
 from zoo.nn.batch import NodeBatch
 from zoo.nn.network import NodeNetwork
 from zoo.nn.settings import EncoderSettings
+from zoo.tasks.threshold import best_threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,8 @@ class NodeClassifier(LightningModule):
     mode: Literal["min", "max"] = "max"
     settings_type: type[ClassifierSettings] = ClassifierSettings
     labels_never_empty: Tensor
+    threshold: Tensor
+    """The logit above which a multi-label node gets a class."""
 
     def __init__(
         self,
@@ -62,6 +65,7 @@ class NodeClassifier(LightningModule):
         self.network = self.make_network()
         self.average = MovingAverage(self.network, self.settings.weight_averaging, warm_up=True)
         self.register_buffer("labels_never_empty", torch.tensor(True))
+        self.register_buffer("threshold", torch.zeros(()))
 
     def make_network(self) -> NodeNetwork:
         return NodeNetwork(self.schema, self.settings)
@@ -76,8 +80,12 @@ class NodeClassifier(LightningModule):
         """A class per node, or 0/1 flags: at least one, if every training node had one."""
         if not self.schema.multilabel:
             return logits.argmax(1)
-        best = F.one_hot(logits.argmax(1), logits.shape[1])
-        return (logits > 0) | (best * self.labels_never_empty)
+        return (self._force_best(logits) > self.threshold).long()
+
+    @property
+    def validating_a_fit(self) -> bool:
+        """Whether validation may choose settings, as it may not once training is over."""
+        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
 
     def node_losses(self, logits: Tensor, batch: NodeBatch) -> Tensor:
         """Each node's cross-entropy."""
@@ -145,10 +153,16 @@ class NodeClassifier(LightningModule):
         """Follow each optimiser step. A Trainer calls this."""
         self.average.follow(self.network)
 
+    def _force_best(self, logits: Tensor) -> Tensor:
+        best = F.one_hot(logits.argmax(1), logits.shape[1]).bool()
+        return logits.float().masked_fill(best & self.labels_never_empty, torch.inf)
+
     def _score(self, stage: str, batch: NodeBatch) -> None:
         logits, size = self(batch), len(self.schema.classes)
         assert batch.labels is not None
         task: Final = "multilabel" if self.schema.multilabel else "multiclass"
+        if self.schema.multilabel and self.validating_a_fit:
+            self.threshold.copy_(best_threshold(self._force_best(logits), batch.labels))
         chosen = self.decide(logits)
         scores = {f"{stage}/loss": self.cross_entropy(logits, batch)}
         for average in ("micro", "macro"):

@@ -105,10 +105,9 @@ class SSDA(NodeClassifier):
         self.prepare(next(iter(self.trainer.train_dataloader or ())).to(self.device).graph)
 
     def validation_step(self, batch: NodeBatch) -> None:
-        settings, trainer = self.settings, self.trainer
-        fitting = trainer.state.fn == "fit" and not trainer.sanity_checking
+        settings = self.settings
         due = self.average.updates >= self.strength_chosen_at + settings.rewiring_epochs
-        if fitting and due and settings.rewire and settings.edge_strength is None:
+        if self.validating_a_fit and due and settings.rewire and settings.edge_strength is None:
             self.choose_strength(batch)
         super().validation_step(batch)
 

@@ -15,23 +15,12 @@ def links(run: Evidence) -> Section | None:
         return None
     values: dict[str, list[dict[str, Any]]] = {"add": [], "drop": []}
     for link in suggested.to_dict("records"):
-        ends = _ends(run.graph, link["source"], link["relation"], link["target"])
+        ends = [_end(run.graph, link[f"{end}_type"], link[end]) for end in ("source", "target")]
         values[link["action"]].append(link | {"ends": ends})
     return Section("links", "Suggested links", values)
 
 
-def _ends(graph: Graph, source: str, name: str, target: str) -> list[dict[str, str]]:
-    # Relations between different types may share a name.
-    relation = next(
-        relation
-        for relation in graph.edges
-        if relation.name == name
-        and source in graph.nodes[relation.source].positions
-        and target in graph.nodes[relation.target].positions
-    )
-    ends = []
-    for node_id, node_type in ((source, relation.source), (target, relation.target)):
-        nodes = graph.nodes[node_type]
-        text = "" if nodes.text is None else nodes.text[nodes.positions[node_id]]
-        ends.append({"id": node_id, "type": node_type, "text": text})
-    return ends
+def _end(graph: Graph, node_type: str, node_id: str) -> dict[str, str]:
+    nodes = graph.nodes[node_type]
+    text = "" if nodes.text is None else nodes.text[nodes.positions[node_id]]
+    return {"id": node_id, "type": node_type, "text": text}

@@ -10,11 +10,8 @@ def scores(run: Evidence) -> Section:
     """Each score by seed, its gain over the baseline, and how much of it may be chance."""
     result = run.result
     model = result.metrics["test"]
-    parts, nodes = set(run.settings.features.parts), run.nodes
-    reads_text = nodes.text is not None and any(nodes.text) and bool(parts & {"auto", "tfidf"})
-    reads_given = nodes.x is not None and bool(parts & {"auto", "given"})
-    reads_any = reads_text or reads_given or nodes.numeric is not None
-    own = reads_any and run.predictor.schema.widths[run.graph.target] > 0
+    parts = set((run.predictor.pipeline.state or {})[run.graph.target])
+    own = bool(parts - {"links"})
     text_only = summarise(result.text_only) if own and result.text_only else None
     accuracy = model["micro_f1"]["mean"]
     # Agresti and Coull's interval, which holds for few nodes and for scores near 100% too.
@@ -25,7 +22,7 @@ def scores(run: Evidence) -> Section:
         "text_only": text_only,
         "majority": summarise(result.majority),
         "has_own_features": own,
-        "reads_text": reads_text,
+        "reads_text": "tfidf" in parts,
         "margin": None if run.labels.multilabel else 2 * sqrt(centre * (1 - centre) / size),
     }
     return Section("scores", "Scores", values)

@@ -15,6 +15,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "model.residual": False,
             "model.jumping_knowledge": False,
             "model.learning_rate": 1e-3,
+            "model.class_balance": 0.0,
             "model.weight_averaging": 0.0,
             "trainer.max_epochs": 100,
             "trainer.patience": None,

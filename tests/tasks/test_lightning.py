@@ -91,3 +91,17 @@ def test_added_links_do_not_pass_to_other_nodes_of_the_same_ids(papers):
 
     assert added_to_papers(data) > 0
     assert added_to_papers(NodeDataModule(namesakes, features=data.pipeline)) == 0
+
+
+@pytest.mark.parametrize(("balance", "rare_share"), [(0, 0.1), (0.5, 0.25), (1, 0.5)])
+def test_class_balance_sets_a_rare_classs_share_of_the_loss(papers, balance, rare_share):
+    data = NodeDataModule(papers)
+    task, [everyone] = (
+        NodeClassifier(data.schema, {"class_balance": balance}),
+        data.predict_dataloader(),
+    )
+    batch = everyone.select(np.arange(10), np.array([0] * 9 + [2]))
+    # Only the rare class's node is wrong, by a loss of 100.
+    logits = torch.tensor([[100.0, 0, 0]] * 10)
+
+    assert task.cross_entropy(logits, batch) == pytest.approx(100 * rare_share)

@@ -27,6 +27,9 @@ class ClassifierSettings(EncoderSettings):
     """Adam's step size."""
     weight_decay: float = 1e-4
     """L2 penalty on the weights."""
+    class_balance: float = 0.5
+    """With one label a node, a node weighs its class's size to minus this power: 0 suits fixed
+    class shares, and 1 counts all classes alike."""
     weight_averaging: float = 0.9
     """Momentum of the moving average of the weights that predicts; 0 uses the latest weights."""
 
@@ -34,6 +37,7 @@ class ClassifierSettings(EncoderSettings):
         super().__post_init__()
         require_within("learning_rate", self.learning_rate, 0, ends="(]")
         require_within("weight_decay", self.weight_decay, 0)
+        require_within("class_balance", self.class_balance, 0, 1)
         require_within("weight_averaging", self.weight_averaging, 0, 1, ends="[)")
 
 
@@ -97,7 +101,12 @@ class NodeClassifier(LightningModule):
         return F.binary_cross_entropy_with_logits(logits, flags, reduction="none").sum(1)
 
     def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
-        return self.node_losses(logits, batch).mean()
+        """The training loss, in which a rare class's nodes count for more."""
+        losses = self.node_losses(logits, batch)
+        if batch.labels is None or self.schema.multilabel:
+            return losses.mean()
+        weights = batch.labels.bincount()[batch.labels].float() ** -self.settings.class_balance
+        return (weights * losses).sum() / weights.sum()
 
     def loss(self, batch: NodeBatch) -> Tensor:
         return self.cross_entropy(self(batch), batch)
@@ -164,7 +173,7 @@ class NodeClassifier(LightningModule):
         if self.schema.multilabel and self.validating_a_fit:
             self.threshold.copy_(best_threshold(self._force_best(logits), batch.labels))
         chosen = self.decide(logits)
-        scores = {f"{stage}/loss": self.cross_entropy(logits, batch)}
+        scores = {f"{stage}/loss": self.node_losses(logits, batch).mean()}
         for average in ("micro", "macro"):
             scores[f"{stage}/{average}_f1"] = f1_score(
                 chosen, batch.labels, task, num_classes=size, num_labels=size, average=average

@@ -1,4 +1,4 @@
-"""Built-in data sets, splits, and the LightningDataModules that serve them."""
+"""File readers, built-in data sets, splits, and the LightningDataModules that serve them."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,11 +8,12 @@ from datamodules.catalogue import DATASETS
 if TYPE_CHECKING:
     from datamodules.loading import load
     from datamodules.node import NodeDataModule
+    from datamodules.tables import read_rows
 
-__all__ = ["DATASETS", "NodeDataModule", "load"]
+__all__ = ["DATASETS", "NodeDataModule", "load", "read_rows"]
 
 # Imported on first use, so that listing the data sets waits for neither SciPy nor torch.
-_MODULES = {"load": "datamodules.loading", "NodeDataModule": "datamodules.node"}
+_MODULES = {"load": "datamodules.loading", "NodeDataModule": "datamodules.node", "read_rows": "datamodules.tables"}
 
 
 def __getattr__(name: str) -> Any:

@@ -40,6 +40,8 @@ _HGB_COPY = f"{_GITHUB}/Gcjh/HP-HGCL/e477d14d5162e890e0a6901baac36e0ed4cafda6"
 _LANE = f"{_GITHUB}/xhuang31/LANE/93afd69f23dc5160694dbf0fa212b2b02b3d6e41"
 _MAGNN = f"{_GITHUB}/cynricfu/MAGNN/b8557f58ae04a7fe3e7a9fde64ea87c81b331efe"
 _TMDB_COPY = f"{_GITHUB}/raushan1info/NLP/865cebd90643b508d633bfd9b8e837c2b26bfe0f"
+_REVIEWS_COPY = f"{_GITHUB}/YuYue525/AI6122_hw1/19751c1cdde81fd4e29a414ff608f33274988aa3"
+_VIS_COPY = f"{_GITHUB}/john-guerra/visPubNetwork/75a42c00f11936ee8db0e09cc793dfad3a0589f8"
 
 _MOVIES = RemoteFile(
     "imdb/movie_metadata.csv",
@@ -195,6 +197,32 @@ DATASETS: dict[str, Dataset] = {
                     "citeseer/citeseer.cites",
                     f"{_GRAPHPROMPTER}/dataset/citeseer_orig/citeseer.cites",
                     "cd9730630eaaa745058c2cd2cce6b9afb79ca71278a479aebec55f4cf5eb7f30",
+                ),
+            ),
+        ),
+    ),
+    "vispubdata": Dataset(
+        "2,752 IEEE VIS papers with abstracts, authors and citations; 3 conferences",
+        Source(
+            "vispubdata:read",
+            (
+                RemoteFile(
+                    "vispubdata/IEEE VIS papers 1990-2015 - Main dataset.csv",
+                    f"{_VIS_COPY}/IEEE%20VIS%20papers%201990-2015%20-%20Main%20dataset.csv",
+                    "93e7823f3cd73a2d95957f215ea20242d656fe814f3cb445fa62d301aa2f014f",
+                ),
+            ),
+        ),
+    ),
+    "amazon-instruments": Dataset(
+        "10,261 reviews as edges with text between users and products; 5 ratings",
+        Source(
+            "amazon:read",
+            (
+                RemoteFile(
+                    "amazon-instruments/reviews_Musical_Instruments_5.json.gz",
+                    f"{_REVIEWS_COPY}/SourceCode/gz_files/reviews_Musical_Instruments_5.json.gz",
+                    "03f9cc27ae13a454cb4ea6cb620fb10546cc1194ef921441d1c5f34addff2748",
                 ),
             ),
         ),

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
@@ -41,7 +42,7 @@ class NodeDataModule(LightningDataModule):
     The work is done on construction, because a model needs ``schema`` before there is a Trainer.
 
     Args:
-        data: A graph, the name of a built-in data set, or PyG data.
+        data: A graph, a name or path for ``load``, or PyG data.
         features: A pipeline's settings or name; or a fitted pipeline, to serve a trained model.
         split: ``random`` cuts 70/10/20 by the seed. ``published`` takes the split that comes with
             the data. ``auto`` takes a graph's own split if it has one, and is otherwise random,
@@ -51,13 +52,13 @@ class NodeDataModule(LightningDataModule):
     Attributes:
         graph: The graph, with features as each type's ``x``.
         schema: What a model needs to know of that graph.
-        pipeline: The fitted features.
+        pipeline: The fitted features. Numeric columns are standardised on this split's training rows.
         split: Positions among the target nodes.
     """
 
     def __init__(
         self,
-        data: "Graph | str | Data | HeteroData",
+        data: "Graph | str | Path | Data | HeteroData",
         features: Pipeline | FeatureSettings | str = "auto",
         split: SplitName = "auto",
         seed: int = 0,
@@ -65,9 +66,10 @@ class NodeDataModule(LightningDataModule):
         super().__init__()
         require_choice("split", split, get_args(SplitName))
         self.pipeline = features if isinstance(features, Pipeline) else build(features)
-        if isinstance(data, str):
+        if isinstance(data, str | Path):
             data = load(data, published_split=split == "published")
-        graph = data if isinstance(data, Graph) else Graph.from_pyg(data)
+        graph = (data if isinstance(data, Graph) else Graph.from_pyg(data)).with_labelled_nodes()
+        self._unfeaturised = graph
         self._labels = _learnable_labels(graph)
         self._given_split = None if split == "random" else graph.nodes[graph.target].split
         if split == "published" and self._given_split is None:
@@ -76,16 +78,21 @@ class NodeDataModule(LightningDataModule):
                 "pass its name instead of its graph."
             )
         self._draw_split(seed)
-        pipeline = self.pipeline
-        self.graph = pipeline.transform(graph) if pipeline.state else pipeline.fit_transform(graph)
-        self.schema = replace(self.graph.schema, features=fingerprint(pipeline.state))
-        self._whole = NodeBatch.from_graph(self.graph)
+        self._fits_features = not self.pipeline.state
+        if self._fits_features:
+            self._serve(self.pipeline.fit_transform(graph, self.split.train))
+        else:
+            self._serve(self.pipeline.transform(graph))
 
     def with_seed(self, seed: int) -> Self:
-        """Give the module of another seed, sharing this one's graph and tensors."""
+        """Give the module of another seed, sharing the tensors unless the features differ."""
         other = copy(self)
         LightningDataModule.__init__(other)  # Forgets the Trainer that this one is attached to.
         other._draw_split(seed)
+        if self._fits_features and not np.array_equal(other.split.train, self.split.train):
+            other.pipeline = self.pipeline.refitted(self._unfeaturised, other.split.train)
+        if other.pipeline is not self.pipeline:
+            other._serve(other.pipeline.transform(self._unfeaturised))
         return other
 
     def train_dataloader(self) -> OneBatch:
@@ -101,6 +108,11 @@ class NodeDataModule(LightningDataModule):
         """Serve every target node, labelled or not, without labels."""
         return OneBatch(self._whole)
 
+    def _serve(self, featurised: Graph) -> None:
+        self.graph = featurised
+        self.schema = replace(featurised.schema, features=fingerprint(self.pipeline.state))
+        self._whole = NodeBatch.from_graph(featurised)
+
     def _loader(self, nodes: np.ndarray) -> OneBatch:
         return OneBatch(self._whole.select(nodes, self._labels.values[nodes]))
 
@@ -109,7 +121,7 @@ class NodeDataModule(LightningDataModule):
             raise InputError(f"The seed must be 0 or more, not {seed}.")
         self.seed = seed
         self.split = (
-            random_split(self._labels, seed)
+            random_split(self._labels, seed, self._unfeaturised.nodes[self._unfeaturised.target].groups)
             if self._given_split is None
             else complete_split(self._given_split, self._labels, seed)
         )
@@ -120,7 +132,7 @@ def _learnable_labels(graph: Graph) -> Labels:
     if labels is None or not len(labels.labelled):
         raise InputError(
             "No node has a label, so there is nothing to learn. Label some of the nodes to "
-            "classify (in PyG data, as y)."
+            "classify: name their column with --label, or in PyG data, give y."
         )
     values = labels.values[labels.labelled]
     if (values == values[0]).all():

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from zoo.features.settings import FeatureSettings
 from zoo.graph import Graph, Matrix
 
@@ -15,9 +17,11 @@ Fitted = tuple[State, Matrix]
 
 @dataclass(frozen=True)
 class Featurizer(ABC):
-    """One source of features for one node type at a time. It never reads labels or splits."""
+    """One source of features for one node type at a time. It never reads labels."""
 
     settings: FeatureSettings
+    train: np.ndarray | None = None
+    """The training rows of the target type, if known."""
 
     needs: ClassVar[str]
     """What the nodes must have, for messages."""

@@ -10,12 +10,13 @@ from zoo.errors import InputError
 from zoo.features.featurizer import Featurizer, Fitted, State
 from zoo.features.given import Given
 from zoo.features.links import Links
+from zoo.features.numeric import Numeric
 from zoo.features.settings import FeatureSettings
 from zoo.features.tfidf import Tfidf
 from zoo.features.weighting import filled_rows, scale_rows
 from zoo.graph import Graph, Matrix
 
-FEATURIZERS: dict[str, type[Featurizer]] = {"tfidf": Tfidf, "given": Given, "links": Links}
+FEATURIZERS: dict[str, type[Featurizer]] = {"tfidf": Tfidf, "given": Given, "links": Links, "numeric": Numeric}
 
 Fits = dict[tuple[str, str], Fitted]
 """By node type and featurizer name."""
@@ -32,20 +33,35 @@ class Pipeline:
     state: dict[str, dict[str, State]] | None = None
     """By node type, then by featurizer name in column order. None until fitted."""
 
-    def fit(self, graph: Graph) -> Self:
-        """Learn from all nodes, labelled or not, and from no label."""
-        self.fit_transform(graph)
+    def fit(self, graph: Graph, train: np.ndarray | None = None) -> Self:
+        """Learn from all nodes, labelled or not, and from no label.
+
+        Args:
+            train: The target nodes on which numeric columns are standardised. Default: all.
+        """
+        self.fit_transform(graph, train)
         return self
 
-    def fit_transform(self, graph: Graph) -> Graph:
+    def fit_transform(self, graph: Graph, train: np.ndarray | None = None) -> Graph:
         """Fit and transform, reading each text once."""
-        fits = self._fit_auto(graph) if self.settings.parts == ("auto",) else self._fit_named(graph)
+        # Numeric columns were asked for by name, so they join whichever features are chosen.
+        numeric = self._fit_part("numeric", graph, train)
+        auto = self.settings.parts == ("auto",)
+        fits = self._fit_auto(graph, numeric) if auto else self._fit_named(graph) | numeric
         self.state = {node_type: {} for node_type in graph.nodes}
         blocks: dict[str, list[Matrix]] = {node_type: [] for node_type in graph.nodes}
         for (node_type, name), (state, block) in fits.items():
             self.state[node_type][name] = state
             blocks[node_type].append(block)
         return _with_features(graph, blocks)
+
+    def refitted(self, graph: Graph, train: np.ndarray) -> Self:
+        """Give the pipeline for other training rows: this one, unless it depends on them."""
+        if self.state is None or "numeric" not in self.state[graph.target]:
+            return self
+        numeric, _ = self._fit_part("numeric", graph, train)[graph.target, "numeric"]
+        states = self.state[graph.target] | {"numeric": numeric}
+        return replace(self, state=self.state | {graph.target: states})
 
     def transform(self, graph: Graph) -> Graph:
         """Featurise a graph with the fitted node types. Unseen words and neighbours count for 0."""
@@ -65,8 +81,8 @@ class Pipeline:
         }
         return _with_features(graph, blocks)
 
-    def _fit_auto(self, graph: Graph) -> Fits:
-        content = self._fit_part("tfidf", graph) | self._fit_part("given", graph)
+    def _fit_auto(self, graph: Graph, numeric: Fits) -> Fits:
+        content = self._fit_part("tfidf", graph) | self._fit_part("given", graph) | numeric
         if fits := content or self._fit_part("links", graph):
             return fits
         raise InputError(
@@ -85,8 +101,8 @@ class Pipeline:
             fits |= part
         return fits
 
-    def _fit_part(self, name: str, graph: Graph) -> Fits:
-        featurizer = FEATURIZERS[name](self.settings)
+    def _fit_part(self, name: str, graph: Graph, train: np.ndarray | None = None) -> Fits:
+        featurizer = FEATURIZERS[name](self.settings, train)
         return {
             (node_type, name): fitted
             for node_type in graph.nodes

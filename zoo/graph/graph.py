@@ -1,155 +1,23 @@
 """A typed graph with texts, numbers and labels, held as plain arrays."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self, TypeAlias
-
-import numpy as np
-from scipy.sparse import csr_array
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 from zoo.errors import InputError, require_choice
+from zoo.graph.addition import Addition
+from zoo.graph.edge_nodes import edges_to_nodes, relation_to_classify
+from zoo.graph.parts import Edges, Links, Nodes
+from zoo.graph.rows import join_by_key, without_links
 from zoo.graph.schema import Relation, Schema
+from zoo.graph.tables import Layout, TableSettings
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
 
-Matrix: TypeAlias = np.ndarray | csr_array
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The classes of some nodes or edges."""
-
-    classes: tuple[str, ...]
-    values: np.ndarray
-    """Class numbers ``[n]``, or 0/1 flags ``[n, classes]`` if multi-label; -1 where unlabelled."""
-
-    @property
-    def multilabel(self) -> bool:
-        return self.values.ndim == 2
-
-    @property
-    def labelled(self) -> np.ndarray:
-        """Positions of the rows that have a label."""
-        return np.flatnonzero((self.values[:, 0] if self.multilabel else self.values) >= 0)
-
-    def check(self, owner: str, count: int) -> None:
-        """Refuse labels that do not fit ``count`` rows. ``owner`` names those rows in messages."""
-        values, width = self.values, len(self.classes)
-        if not _is_array(values, "iu") or values.shape not in ((count,), (count, width)):
-            raise InputError(
-                f"The labels of {owner} are {_describe(values)}. Give a NumPy array of {count} "
-                f"integers, or of shape ({count}, {width}) for several labels each."
-            )
-        _require_distinct(self.classes, f"The classes of {owner}")
-        highest = 1 if self.multilabel else width - 1
-        if len(outside := values[(values < -1) | (values > highest)]):
-            raise InputError(
-                f"The labels of {owner} include {outside[0]}. "
-                f"Use 0 to {highest}, or -1 for unlabelled."
-            )
-        if self.multilabel and len(mixed := np.flatnonzero((values < 0).sum(axis=1) % width)):
-            raise InputError(
-                f"Row {mixed[0]} of {owner} has some labels known and others not. "
-                "Give all its flags as 0 or 1, or all as -1."
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Positions of the training, validation and test rows."""
-
-    train: np.ndarray
-    val: np.ndarray
-    test: np.ndarray
-
-    def check(self, owner: str, count: int) -> None:
-        """Refuse parts that overlap or lie outside ``count`` rows."""
-        parts = {"train": self.train, "val": self.val, "test": self.test}
-        for name, part in parts.items():
-            if not _is_array(part, "iu") or part.ndim != 1:
-                raise InputError(
-                    f"The {name} set of {owner} is {_describe(part)}. Give a NumPy array of "
-                    "integer positions; np.flatnonzero makes one from a mask."
-                )
-            _require_positions(part, count, f"The {name} set of {owner}")
-        uses = np.bincount(np.concatenate(list(parts.values()), dtype=np.int64))
-        if len(repeated := np.flatnonzero(uses > 1)):
-            places = " and ".join(name for name, part in parts.items() if repeated[0] in part)
-            raise InputError(
-                f"The split of {owner} lists row {repeated[0]} more than once, in {places}. "
-                "Put each row in one set at most."
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Nodes:
-    """All nodes of one type."""
-
-    ids: Sequence[str]
-    text: Sequence[str] | None = None
-    x: Matrix | None = None
-    """Numbers ``[n, width]``. A row of zeros means that the node has none."""
-    labels: Labels | None = None
-    split: Split | None = None
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def check(self, owner: str) -> None:
-        """Refuse repeated ids, numbers that are not finite, and fields of another length."""
-        _require_strings(self.ids, len(self), "ids", owner)
-        _require_distinct(self.ids, f"The ids of {owner}")
-        if self.text is not None:
-            _require_strings(self.text, len(self), "texts", owner)
-        if self.x is not None:
-            self._check_numbers(self.x, owner)
-        if self.labels is not None:
-            self.labels.check(owner, len(self))
-        if self.split is not None:
-            self.split.check(owner, len(self))
-
-    def _check_numbers(self, x: Matrix, owner: str) -> None:
-        entries = x.data if isinstance(x, csr_array) else x
-        if not _is_array(entries, "biuf") or x.ndim != 2 or x.shape[0] != len(self):
-            raise InputError(
-                f"The x of {owner} is {_describe(x)}. Give a NumPy array or a SciPy csr_array "
-                f"of numbers, with shape ({len(self)}, width)."
-            )
-        if not np.isfinite(entries).all():
-            row = np.flatnonzero(~np.isfinite(abs(x).sum(axis=1)))[0]
-            raise InputError(
-                f"The x of {owner} holds NaN or infinity, first for {self.ids[row]!r}. "
-                "Fill those in, or set the whole row to 0 to mark it as missing."
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Edges:
-    """All edges of one relation. An undirected edge within a type is stored both ways."""
-
-    index: np.ndarray
-    """Source and target positions ``[2, n]``, each within its own node type."""
-    text: Sequence[str] | None = None
-    labels: Labels | None = None
-
-    def __len__(self) -> int:
-        return self.index.shape[1]
-
-    def check(self, owner: str, sources: int, targets: int) -> None:
-        """Refuse ends beyond the given numbers of nodes, and fields of another length."""
-        if not _is_array(self.index, "iu") or self.index.shape[:-1] != (2,):
-            raise InputError(
-                f"The index of {owner} is {_describe(self.index)}. "
-                "Give a NumPy array of integers with shape (2, edges)."
-            )
-        _require_positions(self.index[0], sources, f"A source of {owner}")
-        _require_positions(self.index[1], targets, f"A target of {owner}")
-        if self.text is not None:
-            _require_strings(self.text, len(self), "texts", owner)
-        if self.labels is not None:
-            self.labels.check(owner, len(self))
+    from zoo.graph.tables.assembly import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +30,14 @@ class Graph:
 
     nodes: dict[str, Nodes]
     edges: dict[Relation, Edges] = field(default_factory=dict)
+    layout: Layout | None = None
+    """How the graph was read from tables, if it was. New rows are read in the same way."""
+    findings: tuple[str, ...] = ()
+    """What was odd or was decided in reading. ``audit`` adds what the graph itself shows."""
+    waiting: dict[Relation, Links] = field(default_factory=dict)
+    """Links to unknown ids, which new rows may bring. A blank end type stands for any type."""
+    classified_edges: Relation | None = None
+    """The relation whose edges ``with_labelled_nodes`` made into the target nodes."""
 
     def __post_init__(self) -> None:
         if not any(map(len, self.nodes.values())):
@@ -186,6 +62,62 @@ class Graph:
         from zoo.graph import pyg  # Importing PyG takes seconds.
 
         return pyg.from_pyg(data, target)
+
+    @staticmethod
+    def from_tables(
+        tables: "Rows",
+        mapping: TableSettings | Layout | Mapping[str, Any] | None = None,
+        **columns: Any,
+    ) -> "Graph":
+        """Read DataFrames by the rules for files, which ``docs/tables.md`` gives.
+
+        Args:
+            tables: One table of nodes or of edges; or ``{"nodes": ..., "edges": ...}``; or a
+                table for each entry of ``mapping``.
+            mapping: Settings, the contents of a ``graph.yaml``, or another graph's layout.
+            columns: Fields of ``TableSettings``, as in ``id="DOI", text=["Title", "Abstract"]``.
+        """
+        from zoo.graph.tables import assembly  # It imports this module, and pandas.
+
+        return assembly.from_tables(tables, mapping, columns)
+
+    def addition(self, rows: "Rows") -> Addition:
+        """Find what new rows add. Once warm, the time does not depend on the size of the graph."""
+        from zoo.graph.tables import assembly
+
+        return assembly.addition(self, rows)
+
+    def extended(self, addition: Addition) -> Self:
+        """Append an addition that was made for this graph. Every old position stays."""
+        waiting = without_links(self.waiting, addition.connected)
+        return replace(
+            self,
+            nodes=join_by_key(self.nodes, addition.nodes),
+            edges=join_by_key(self.edges, addition.edges),
+            findings=(*self.findings, *addition.findings),
+            waiting=join_by_key(waiting, addition.waiting),
+        )
+
+    def with_rows(self, rows: "Rows") -> Self:
+        """Append new rows, with their links and the old links that were waiting for them."""
+        return self.extended(self.addition(rows))
+
+    def with_labelled_nodes(self) -> Self:
+        """Give this graph, unless the labels are on edges: then each of those becomes a node."""
+        if (relation := relation_to_classify(self)) is None:
+            return self
+        nodes, edges = edges_to_nodes(self, relation, self.nodes, self.edges)
+        return replace(self, nodes=nodes, edges=edges, classified_edges=relation)
+
+    @cached_property
+    def awaited(self) -> dict[str, list[tuple[Relation, int]]]:
+        """The waiting links by the id at either end, built on first use."""
+        places = defaultdict(list)
+        for relation, links in self.waiting.items():
+            for row, ends in enumerate(zip(links.sources, links.targets, strict=True)):
+                for end in ends:
+                    places[end].append((relation, row))
+        return dict(places)
 
     def to_pyg(self) -> "Data | HeteroData":
         """Convert to ``HeteroData``, or to ``Data`` if nodes and edges each have one type."""
@@ -215,40 +147,3 @@ class Graph:
             classes=labels.classes if labels else (),
             multilabel=labels.multilabel if labels else False,
         )
-
-
-def _is_array(value: object, kinds: str) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.kind in kinds
-
-
-def _describe(value: object) -> str:
-    if isinstance(value, np.ndarray | csr_array):
-        return f"an array of {value.dtype} with shape {value.shape}"
-    return f"a {type(value).__name__}"
-
-
-def _require_positions(positions: np.ndarray, count: int, subject: str) -> None:
-    if len(outside := positions[(positions < 0) | (positions >= count)]):
-        raise InputError(
-            f"{subject} refers to position {outside[0]}, but there are {count} such nodes. "
-            "Count positions from 0 within each node type."
-        )
-
-
-def _require_strings(values: Sequence[str], count: int, field: str, owner: str) -> None:
-    if len(values) != count:
-        raise InputError(
-            f"There are {len(values)} {field} for {owner}, which number {count}. Give one for each."
-        )
-    if not all(issubclass(kind, str) for kind in set(map(type, values))):
-        row, value = next((row, v) for row, v in enumerate(values) if not isinstance(v, str))
-        raise InputError(
-            f"The {field} of {owner} must be strings, but row {row} is {value!r}. "
-            "Convert them, writing a missing text as ''."
-        )
-
-
-def _require_distinct(names: Sequence[str], subject: str) -> None:
-    if len(set(names)) < len(names):
-        [(name, times)] = Counter(names).most_common(1)
-        raise InputError(f"{subject} hold {name!r} {times} times. Make them distinct.")

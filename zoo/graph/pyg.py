@@ -11,7 +11,8 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.data.storage import BaseStorage
 
 from zoo.errors import InputError, require_choice
-from zoo.graph.graph import Edges, Graph, Labels, Matrix, Nodes, Split
+from zoo.graph.graph import Graph
+from zoo.graph.parts import Edges, Labels, Matrix, Nodes, Split
 from zoo.graph.schema import Relation
 
 HOMOGENEOUS = Relation("node", "to", "node")

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import duckdb
 import pandas as pd
@@ -17,11 +18,13 @@ from zoo.graph.wording import quoted
 DELIMITERS = ",\t;|"
 MAX_ROW_BYTES = 8_000_000
 HEAD_BYTES = 1 << 20
+_SPACES_ONLY = rb"\n[ \t]+(?=\n|\Z)"
+# DuckDB forgives a cell too many if it is NULL, so NULL is spelled as no cell is.
 _QUERY = f"""
     FROM read_csv(
         $path, columns = $columns, delim = $delimiter, quote = $quote, escape = $quote,
         auto_detect = false, header = false, strict_mode = true, new_line = '\\n',
-        compression = 'none', hive_partitioning = false, parallel = false,
+        compression = 'none', hive_partitioning = false, parallel = false, nullstr = chr(13),
         max_line_size = {MAX_ROW_BYTES}, buffer_size = {4 * MAX_ROW_BYTES}
     )
 """
@@ -29,9 +32,7 @@ _QUERY = f"""
 
 def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
     """Read UTF-8, with every cell as text."""
-    # DuckDB refuses mixed line ends, and lines of nothing but spaces.
-    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data = re.sub(rb"\n[ \t]+(?=\n|\Z)", b"\n", data)
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # DuckDB refuses mixed line ends.
     lines = [line.decode(errors="ignore") for line in data[:HEAD_BYTES].splitlines(keepends=True)]
     if wanted.columns:
         header, skipped = list(wanted.columns), 0
@@ -42,15 +43,43 @@ def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
     require_at_most("rows", data.count(b"\n") - skipped, wanted.name)
     body = data[sum(len(line.encode()) for line in lines[:skipped]) :]
     del data
+    body = _without_lines_of_spaces(body, delimiter, quote)
+    # DuckDB silently drops all that follows a quotation mark left open, unless it meets another.
+    body += f"\n{delimiter.join([f'{quote}end{quote}'] * len(header))}\n".encode()
     columns = {f"c{place}": "VARCHAR" for place in range(len(header))}
     with opened(body) as (connection, path):
         arguments = {"path": path, "columns": columns, "delimiter": delimiter, "quote": quote}
         try:
-            frame = fetch_frame(connection.execute(_QUERY, arguments), header)
+            frame = fetch_frame(connection.execute(_QUERY, arguments), header).iloc[:-1]
         except duckdb.Error as error:
-            raise InputError(_explain(str(error), wanted.name, skipped, delimiter)) from error
+            where = wanted.name
+            if row := re.search(r"CSV Error on Line: (\d+)", str(error)):
+                where += f", line {skipped + _line_of(int(row[1]), body, delimiter, quote)}"
+            raise InputError(_explain(str(error), where, delimiter)) from error
     require_table_size(*frame.shape, wanted.name)
     return frame
+
+
+def _quoted_cell(delimiter: str, quote: str) -> bytes:
+    """Write the pattern of a cell in quotation marks, which alone may hold line breaks."""
+    start = rf"(?<![^\n{re.escape(delimiter)}]) ?"
+    return (f"{start}(?:{quote}[^{quote}]*+{quote})++" if quote else "(?!)").encode()
+
+
+def _without_lines_of_spaces(body: bytes, delimiter: str, quote: str) -> bytes:
+    """Empty the lines that DuckDB would take for short rows."""
+    body = b"\n" + body
+    if re.search(_SPACES_ONLY, body):
+        pattern = b"(%b)|%b" % (_quoted_cell(delimiter, quote), _SPACES_ONLY)
+        body = re.sub(pattern, lambda match: match[1] or b"\n", body)
+    return body[1:]
+
+
+def _line_of(row: int, body: bytes, delimiter: str, quote: str) -> int:
+    """Find the line on which a row starts. DuckDB does not count the breaks within cells."""
+    matches = re.finditer(_quoted_cell(delimiter, quote) + b"|(\n)", body)
+    starts = [0, *islice((match.end() for match in matches if match[1]), row - 1)]
+    return body.count(b"\n", 0, starts[-1]) + 1
 
 
 def _first_rows(
@@ -75,19 +104,19 @@ def _delimiter_by_width(lines: list[str], wanted: Wanted, quote: str) -> str:
     widths: dict[str, int] = {}
     for (delimiter, _), row in _first_rows(lines[start:], f"{DELIMITERS} ", quote):
         widths.setdefault(delimiter, len(row))
+    if max(widths.get(delimiter, 0) for delimiter in DELIMITERS) > 1:
+        widths.pop(" ", None)  # Then spaces are part of the values.
     # A tab is hardly ever part of a value, so it wins a tie.
     for delimiter in f"\t{DELIMITERS} ":
         if widths.get(delimiter) == len(wanted.columns):
             return delimiter
-    wanted.require_width(max(widths.get(delimiter, 0) for delimiter in DELIMITERS))
+    wanted.require_width(max(widths.values(), default=0))
     raise AssertionError("A delimiter of that width would have been chosen.")
 
 
-def _explain(error: str, name: str, skipped: int, delimiter: str) -> str:
+def _explain(error: str, where: str, delimiter: str) -> str:
     """Reword DuckDB's error, whose remedies are settings that would lose rows."""
-    line = re.search(r"CSV Error on Line: (\d+)", error)
     original = re.search(r"Original Line: \n*(.*)", error)
-    where = f"{name}, line {int(line[1]) + skipped}" if line else name
     where += f" ({quoted(original[1])})" if original else ""
     if widths := re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", error):
         amount = "more" if int(widths[2]) > int(widths[1]) else "fewer"

@@ -18,7 +18,7 @@ from zoo.errors import InputError
 from zoo.graph.tables.cells import as_cells, as_text
 from zoo.graph.tables.limits import require_at_most, require_table_size
 from zoo.graph.tables.names import matching
-from zoo.graph.wording import quoted
+from zoo.graph.wording import examples
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *JSON_SUFFIXES)
@@ -99,13 +99,17 @@ def _read_workbook(data: bytes, wanted: Wanted) -> pd.DataFrame:
     """Read the sheet that has the wanted columns."""
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
-        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in workbook.sheet_names
+        }
     except CalamineError as error:
         raise InputError(
             f"{wanted.name} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
         ) from error
     frames, refusals = {}, []
-    for name, sheet in sheets.items():
+    # Fullest first: if none fits, its refusal says the most.
+    for name, sheet in sorted(sheets.items(), key=lambda item: -item[1].height):
         require_table_size(sheet.height, sheet.width, wanted.name)
         rows: list[list[Any]] = sheet.to_python()
         try:
@@ -120,7 +124,7 @@ def _read_workbook(data: bytes, wanted: Wanted) -> pd.DataFrame:
             refusals.append(refusal)
     if len(frames) > 1:
         raise InputError(
-            f"Several sheets of {wanted.name} could be the table: {', '.join(map(quoted, frames))}. "
+            f"Several sheets of {wanted.name} could be the table: {examples(frames, 10)}. "
             "Save the one that you mean as a file of its own."
         )
     if not frames:
@@ -139,9 +143,9 @@ def _read_json(text: str, wanted: Wanted) -> pd.DataFrame:
 
 def _json_objects(text: str, name: str) -> Iterator[dict[str, Any]]:
     """Parse JSON Lines, or one array. Whole numbers stay text, so long ids keep every digit."""
-    require_at_most("rows", text.count("\n"), name)
     parse = json.JSONDecoder(parse_int=str).decode
     array = text.lstrip().startswith("[")
+    require_at_most("rows", 0 if array else text.count("\n"), name)
     for number, line in enumerate([text] if array else text.split("\n")):
         if not line.strip():
             continue

@@ -1,6 +1,8 @@
 """A user's file or folder as a graph, and as new rows for one."""
 
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -13,6 +15,16 @@ from zoo.graph.tables.assembly import Rows
 from zoo.graph.tables.layout import CONVENTIONAL
 
 MAPPING_FILE = "graph.yaml"
+
+
+class _DistinctKeys(yaml.SafeLoader):
+    """PyYAML keeps the last of two entries with one name, which would lose a table."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise yaml.YAMLError(f"{repeated[0]!r} is given twice")
+        return super().construct_mapping(node, deep)
 
 
 def read_graph(path: Path, settings: TableSettings, layout: Layout | None = None) -> Graph:
@@ -55,7 +67,8 @@ def read_rows(path: str | Path, layout: Layout | None) -> Rows:
             raise InputError(f"{path} is a folder, but the data was one table. Give a file.")
         return _read_folder(path, layout, complete=False)
     stem = path.name.partition(".")[0]
-    named = (n for n, table in layout.tables.items() if stem == n or path.name == table.file)
+    files = {n: Path(table.file or n).name for n, table in layout.tables.items()}
+    named = (n for n, file in files.items() if stem == n or path.name == file)
     name = next(named, layout.main)
     frame = _read(path, layout.tables[name], layout.resolved)
     return frame if layout.form == "table" else {name: frame}
@@ -95,6 +108,6 @@ def _read(path: Path, table: Table, resolved: bool) -> pd.DataFrame:
 
 def _read_yaml(path: Path) -> object:
     try:
-        return yaml.safe_load(path.read_bytes())
+        return yaml.load(path.read_bytes(), _DistinctKeys)  # noqa: S506  A SafeLoader.
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read {path}: {error}. Correct it.") from error

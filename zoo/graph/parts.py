@@ -146,6 +146,16 @@ class Edges:
     def __len__(self) -> int:
         return self.index.shape[1]
 
+    @property
+    def pairs(self) -> np.ndarray:
+        """One number for each edge, equal where both ends are."""
+        return (self.index[0].astype(np.int64) << 32) | self.index[1]
+
+    @cached_property
+    def sorted_pairs(self) -> np.ndarray:
+        """``pairs`` in order, built on first use."""
+        return np.sort(self.pairs)
+
     def check(self, owner: str, sources: int, targets: int) -> None:
         """Refuse ends beyond the given numbers of nodes, and fields of another length."""
         if not _is_array(self.index, "iu") or self.index.shape[:-1] != (2,):

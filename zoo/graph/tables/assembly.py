@@ -1,7 +1,7 @@
 """Building a graph from tables. A first reading is an addition to nothing."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeAlias
@@ -16,9 +16,14 @@ from zoo.graph.graph import Graph
 from zoo.graph.parts import Edges, Links, Nodes
 from zoo.graph.rows import join_by_key, take, with_classes
 from zoo.graph.schema import Relation
+from zoo.graph.tables.ambiguity import (
+    refuse_ids_as_entities,
+    refuse_shared_ends,
+    refuse_untyped_end,
+)
 from zoo.graph.tables.cells import as_name
 from zoo.graph.tables.layout import NODE, Layout
-from zoo.graph.tables.linking import ANY, Numbering
+from zoo.graph.tables.linking import ANY, Numbering, without_repeats
 from zoo.graph.tables.names import matching, split_type
 from zoo.graph.tables.records import read_fields
 from zoo.graph.tables.settings import TableSettings
@@ -70,6 +75,7 @@ class Assembly:
         self.connected: dict[Relation, list[int]] = {}
         self._links: dict[Relation, Links] = {}
         self._entities = list(layout.entities)
+        self._keyed: set[str] = set()
         self._numbering = Numbering(graph.nodes if graph else {})
         self._sheets = self._open(rows)
         parts = [part for sheet in self._sheets.values() for part in sheet.parts()]
@@ -133,12 +139,13 @@ class Assembly:
         return [name for name in {**self._numbering.old, **self.nodes} if name not in others]
 
     def _fields(self, kind: str, sheet: Sheet) -> dict[str, Any]:
-        return read_fields(sheet, self.layout.classes.get(kind), with_split=self.graph is None)
+        return read_fields(sheet, self.layout.classes.get(kind), whole=self.graph is None)
 
     def _add_nodes(self, kind: dict[str, str], sheet: Sheet) -> str:
         node_type = sheet.keys("type")[0] if kind else sheet.table.kind
         if sheet.settings.id:
             ids = self._unused_ids(sheet, sheet.settings.id, node_type)
+            self._keyed.add(node_type)
         else:
             old = self._numbering.old.get(node_type)
             last = int(old.ids[-1]) if old else 0
@@ -169,23 +176,20 @@ class Assembly:
             lists = sheet.lists(column)
             sources = [ids[row] for row, items in enumerate(lists) for item in items if item]
             targets = list(filter(None, chain.from_iterable(lists)))
+            self._require_ids(sheet, column, target)
             if target not in self._numbering.tabled:
                 if given is None and sheet.fresh and sheet.settings.id:
-                    self._refuse_ids_as_entities(sheet, column, node_type, targets)
+                    refuse_ids_as_entities(sheet, column, targets, self._numbering.new[node_type])
                 targets = list(map(as_name, targets))
             name = stem[0] if given and stem[0] and stems.count(stem) > 1 else column
             self._add_links(Relation(node_type, name, target), sources, targets, {})
 
-    def _refuse_ids_as_entities(
-        self, sheet: Sheet, column: str, node_type: str, values: list[str]
-    ) -> None:
-        ids = self._numbering.new[node_type]
-        if shared := [value for value in values if value in ids]:
+    def _require_ids(self, sheet: Sheet, column: str, node_type: str) -> None:
+        """Refuse links to rows that only have numbers, which other ids would match by chance."""
+        if sheet.fresh and node_type in self.nodes and node_type not in self._keyed:
             raise InputError(
-                f"{sheet.where}: {counted(len(shared), 'value')} of {quoted(column)} equal a row's "
-                f"id, such as {examples(shared)}. If they mean those rows, write --links "
-                f"{f'{column}:self'!r}; if they are things of their own, give them a type, as in "
-                f"--links {f'{column}:{_type_name(column)}'!r}."
+                f"{sheet.where}: {quoted(column)} holds ids of {quoted(node_type)} rows, but "
+                "nothing says which column names those rows. Give it with --id."
             )
 
     def _add_edges(self, kind: dict[str, str], sheet: Sheet) -> None:
@@ -200,8 +204,14 @@ class Assembly:
         usual = (ANY if "nodes" in self.layout.tables else NODE,) * 2 if folder else columns
         source = kind.get("source_type") or named[0] or usual[0]
         target = kind.get("target_type") or named[1] or usual[1]
+        tabled = {name: self._numbering.new[name] for name in self.nodes if name in self._keyed}
+        for column, typed, ids in zip(columns, named, (sources, targets), strict=True):
+            if sheet.fresh and not folder and not typed and column not in self.nodes:
+                refuse_untyped_end(sheet, column, ids, tabled)
         if sheet.fresh and not folder and not any(named) and source not in self.nodes:
-            _refuse_shared_ends(sheet, columns, sources, targets)
+            refuse_shared_ends(sheet, columns, sources, targets)
+        for column, end in zip(columns, (source, target), strict=True):
+            self._require_ids(sheet, column, end)
         relation = Relation(source, kind.get("relation") or sheet.table.kind, target)
         fields = self._fields(relation.name, sheet)
         if given.id:
@@ -243,7 +253,11 @@ class Assembly:
 
     def _connect(self, relation: Relation, links: Links) -> np.ndarray:
         found, connected = self._numbering.connect(relation, links)
-        distinct = {key: _without_repeats(edges) for key, edges in found.items()}
+        earlier = (self.graph.edges if self.graph else {}, self.edges)
+        distinct = {
+            key: without_repeats(edges, [known[key] for known in earlier if key in known])
+            for key, edges in found.items()
+        }
         if repeats := int(connected.sum()) - sum(map(len, distinct.values())):
             self.findings.append(
                 f"Left out {counted(repeats, 'repeated link')} of {quoted(relation.name)}."
@@ -271,31 +285,6 @@ def _layout(
     if not settings.given and all(matching(end, header)[0] for end in ("source", "target")):
         return Layout.of_folder(["edges"], settings)
     return Layout.of_table(settings)
-
-
-def _type_name(column: str) -> str:
-    return re.sub(r"\W+", "_", column).strip("_").lower() or "value"
-
-
-def _refuse_shared_ends(
-    sheet: Sheet, columns: Sequence[str], sources: list[str], targets: list[str]
-) -> None:
-    if shared := set(sources) & set(targets):
-        same = [repr(f"{column}:{NODE}") for column in columns]
-        apart = [repr(f"{column}:{_type_name(column)}") for column in columns]
-        raise InputError(
-            f"{sheet.where}: {examples(columns)} share {counted(len(shared), 'value')}, such as "
-            f"{examples(sorted(shared))}. If those are the same things, write --source {same[0]} "
-            f"--target {same[1]}; if not, --source {apart[0]} --target {apart[1]}."
-        )
-
-
-def _without_repeats(edges: Edges) -> Edges:
-    """Keep one edge between two nodes, unless the edges carry something of their own."""
-    if any(part is not None for part in (edges.text, edges.labels, edges.numeric, edges.ids)):
-        return edges
-    repeated = pd.Index((edges.index[0] << 32) | edges.index[1]).duplicated()
-    return Edges(edges.index[:, ~repeated])
 
 
 def _align_classes(new: dict[Any, Any], old: Mapping[Any, Any], findings: list[str]) -> None:

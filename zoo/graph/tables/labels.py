@@ -55,7 +55,9 @@ def _names(sheet: Sheet, spec: str) -> list[tuple[str, ...]]:
     counts = Counter(filter(None, chain.from_iterable(rows)))
     spelled = {label: _spelled(label) for label in counts}
     spellings = Counter(spelled.values())
-    if merged := [label for label, name in spelled.items() if label != name and spellings[name] > 1]:
+    if merged := [
+        label for label, name in spelled.items() if label != name and spellings[name] > 1
+    ]:
         sheet.note(f"Labels were merged with their plain spelling, such as {examples(merged)}.")
     renames = _renames(sheet, set(spellings))
     final = {label: renames.get(name, name) for label, name in spelled.items()}
@@ -101,9 +103,9 @@ def _refuse_lists(sheet: Sheet, spec: str, rows: list[tuple[str, ...]]) -> None:
             suspects |= {
                 (label,)
                 for label, parts in pieces.items()
-                if all(uses[part] > 1 for part in parts)
+                if (mark != "," or all(uses[part] > 1 for part in parts))
                 and as_number(label, ",") is None
-                and len(parts) > 1
+                and sum(map(bool, parts)) > 1
             }
     if suspects:
         row = next(row for row, names in enumerate(rows) if names in suspects)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from zoo.errors import InputError
 from zoo.graph.parts import Edges, Links, Nodes
@@ -59,7 +60,9 @@ class Numbering:
                 old = [self.old[name].folded_ids for name in types if name in self.old]
                 new = {node_id.casefold() for name in types for node_id in self.new.get(name, ())}
                 unknown += missing
-                near += [i for i in missing if any(i.casefold() in folded for folded in (*old, new))]
+                near += [
+                    i for i in missing if any(i.casefold() in folded for folded in (*old, new))
+                ]
         finding = (
             f"Left out {counted(len(links.edges), 'link')} of {quoted(relation.name)} to unknown "
             f"ids, such as {examples(unknown)}, until new rows bring those ids."
@@ -78,7 +81,9 @@ class Numbering:
         found = {}
         for name in self._types(node_type):
             known, new = self.known(name), self.new.get(name, {})
-            found[name] = np.array([new[i] if i in new else known.get(i, -1) for i in ids], np.int64)
+            found[name] = np.array(
+                [new[i] if i in new else known.get(i, -1) for i in ids], np.int64
+            )
         matches = np.sum([positions >= 0 for positions in found.values()], axis=0)
         for row in np.flatnonzero(matches > 1)[:1]:
             types = examples(name for name, positions in found.items() if positions[row] >= 0)
@@ -87,3 +92,13 @@ class Numbering:
                 "Make the ids distinct, or add the columns source_type and target_type."
             )
         return found
+
+
+def without_repeats(edges: Edges, earlier: Sequence[Edges]) -> Edges:
+    """Keep one edge between two nodes, unless the edges carry something of their own."""
+    if any(part is not None for part in (edges.text, edges.labels, edges.numeric, edges.ids)):
+        return edges
+    repeated = pd.Index(edges.pairs).duplicated()
+    for known in (other.sorted_pairs for other in earlier):
+        repeated |= known.searchsorted(edges.pairs, "right") > known.searchsorted(edges.pairs)
+    return Edges(edges.index[:, ~repeated])

@@ -10,6 +10,7 @@ from zoo.errors import InputError
 from zoo.graph.ordering import group_numbers, ordered_split
 from zoo.graph.parts import Labels, Split
 from zoo.graph.tables.labels import read_labels
+from zoo.graph.tables.names import locate
 from zoo.graph.tables.numbers import read_numbers, read_times
 from zoo.graph.tables.sheet import Sheet
 from zoo.graph.wording import counted, quoted
@@ -22,8 +23,12 @@ SPLIT_NAMES = {
 }
 
 
-def read_fields(sheet: Sheet, classes: Sequence[str] | None, with_split: bool) -> dict[str, Any]:
-    """Read the fields that ``Nodes`` and ``Edges`` share, apart from the ids."""
+def read_fields(sheet: Sheet, classes: Sequence[str] | None, whole: bool) -> dict[str, Any]:
+    """Read the fields that ``Nodes`` and ``Edges`` share, apart from the ids.
+
+    Args:
+        whole: Whether these are all the rows, as a split in time order needs.
+    """
     given = sheet.settings
     _refuse_label_as_input(sheet)
     labels = read_labels(sheet, classes)
@@ -35,13 +40,13 @@ def read_fields(sheet: Sheet, classes: Sequence[str] | None, with_split: bool) -
         fields["text"] = text if any(text) or not sheet.table.kind_columns else None
     if given.numeric:
         fields["numeric"] = np.stack([read_numbers(sheet, spec) for spec in given.numeric], axis=1)
-    if labels is None or not with_split:
+    if labels is None:
         return fields
     if given.group and sheet.has(given.group):
         fields["groups"] = sheet.texts(given.group)
     if given.split_column and sheet.has(given.split_column):
         fields["split"] = _given_split(sheet, given.split_column, labels)
-    elif given.split_by and sheet.has(given.split_by):
+    elif whole and given.split_by and sheet.has(given.split_by):
         fields["split"] = _time_split(sheet, given.split_by, labels, fields.get("groups"))
     return fields
 
@@ -52,8 +57,8 @@ def _refuse_label_as_input(sheet: Sheet) -> None:
         return
     for spec in sheet.table.inputs:
         # Two elements of one list, such as a category and its parent, are different things.
-        elements = spec != label and spec.endswith("]") and label.endswith("]")
-        if sheet.place(spec) == sheet.place(label) and not elements:
+        elements = {locate(name, sheet.header, sheet.where)[1] for name in (spec, label)}
+        if sheet.place(spec) == sheet.place(label) and len(elements - {None}) < 2:
             raise InputError(
                 f"{sheet.where}: {quoted(spec)} is both the label and an input, so the model "
                 "would be handed the answer. Use it for one of them only."

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 __all__ = ["DATASETS", "NodeDataModule", "load", "read_rows"]
 
 # Imported on first use, so that listing the data sets waits for neither SciPy nor torch.
-_MODULES = {"load": "datamodules.loading", "NodeDataModule": "datamodules.node", "read_rows": "datamodules.tables"}
+_MODULES = {
+    "load": "datamodules.loading",
+    "NodeDataModule": "datamodules.node",
+    "read_rows": "datamodules.tables",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -121,7 +121,9 @@ class NodeDataModule(LightningDataModule):
             raise InputError(f"The seed must be 0 or more, not {seed}.")
         self.seed = seed
         self.split = (
-            random_split(self._labels, seed, self._unfeaturised.nodes[self._unfeaturised.target].groups)
+            random_split(
+                self._labels, seed, self._unfeaturised.nodes[self._unfeaturised.target].groups
+            )
             if self._given_split is None
             else complete_split(self._given_split, self._labels, seed)
         )

@@ -76,6 +76,8 @@ def read_rows(path: str | Path, layout: Layout | None) -> Rows:
 
 def _read_folder(folder: Path, layout: Layout, complete: bool) -> dict[str, pd.DataFrame]:
     frames = {}
+    if layout.form == "folder":
+        _refuse_misnamed(folder)
     for name, table in layout.tables.items():
         path = folder / table.file if table.file else _find(folder, name)
         if path and path.exists():
@@ -89,6 +91,18 @@ def _read_folder(folder: Path, layout: Layout, complete: bool) -> dict[str, pd.D
         files = ", ".join(table.file or f"{name}.csv" for name, table in layout.tables.items())
         raise InputError(f"{folder} holds none of the data's tables. Put some there: {files}.")
     return frames
+
+
+def _refuse_misnamed(folder: Path) -> None:
+    """Stop at a file such as edge.csv or new_edges.csv that stands in for a missing table."""
+    for name, hints in (("nodes", ("node",)), ("edges", ("edge", "link"))):
+        for path in () if _find(folder, name) else sorted(folder.iterdir()):
+            stem = path.name.lower().removesuffix(".gz")
+            if stem.endswith(SUFFIXES) and any(hint in stem for hint in hints):
+                raise InputError(
+                    f"{folder} has {path.name} but no table called {name}. If it holds the {name}, "
+                    "rename it so; if not, move it out of the folder."
+                )
 
 
 def _find(folder: Path, stem: str) -> Path | None:
@@ -108,6 +122,6 @@ def _read(path: Path, table: Table, resolved: bool) -> pd.DataFrame:
 
 def _read_yaml(path: Path) -> object:
     try:
-        return yaml.load(path.read_bytes(), _DistinctKeys)  # noqa: S506  A SafeLoader.
+        return yaml.load(path.read_bytes(), _DistinctKeys)
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read {path}: {error}. Correct it.") from error

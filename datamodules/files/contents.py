@@ -1,6 +1,7 @@
 """From a path to its unpacked bytes, and from bytes to text."""
 
 import gzip
+import re
 import zlib
 from io import BytesIO
 from pathlib import Path, PurePath
@@ -14,6 +15,7 @@ from zoo.graph.tables.limits import require_at_most
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 """Detection among more than these misreads accented names."""
 CHUNK = 1 << 24
+_UTF_8_LETTER = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 
 
 def read_bytes(path: Path) -> tuple[bytes, str]:
@@ -43,6 +45,12 @@ def decode(data: bytes, encoding: str | None, name: str) -> str:
         ).best()
         if match is None:
             raise InputError(f"{name} is no text in UTF-8, UTF-16 or Windows-1252. {remedy}")
+        if match.encoding == "cp1252" and (place := _UTF_8_LETTER.search(data)):
+            line = data.count(b"\n", 0, place.start()) + 1
+            raise InputError(
+                f"{name} mixes encodings: line {line} is UTF-8, but other lines are not. Save all "
+                "of it as UTF-8, or accept garbled letters with --encoding cp1252."
+            )
         return str(match)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot decode {name}: {error}. {remedy}") from error

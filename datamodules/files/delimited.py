@@ -11,6 +11,7 @@ import pandas as pd
 
 from datamodules.files.database import fetch_frame, opened
 from datamodules.files.header import SEARCHED_ROWS, Wanted
+from datamodules.files.stray_quotes import refuse_swallowed_rows
 from zoo.errors import InputError
 from zoo.graph.tables.limits import require_at_most, require_table_size
 from zoo.graph.wording import quoted
@@ -33,7 +34,7 @@ _QUERY = f"""
 def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
     """Read UTF-8, with every cell as text."""
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # DuckDB refuses mixed line ends.
-    lines = [line.decode(errors="ignore") for line in data[:HEAD_BYTES].splitlines(keepends=True)]
+    lines = _first_lines(data)
     if wanted.columns:
         header, skipped = list(wanted.columns), 0
         delimiter = _delimiter_by_width(lines, wanted, quote)
@@ -44,6 +45,8 @@ def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
     body = data[sum(len(line.encode()) for line in lines[:skipped]) :]
     del data
     body = _without_lines_of_spaces(body, delimiter, quote)
+    if _has_trailing_delimiters(body, len(header), delimiter, quote):
+        header = [*header, ""]
     # DuckDB silently drops all that follows a quotation mark left open, unless it meets another.
     body += f"\n{delimiter.join([f'{quote}end{quote}'] * len(header))}\n".encode()
     columns = {f"c{place}": "VARCHAR" for place in range(len(header))}
@@ -57,6 +60,7 @@ def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
                 where += f", line {skipped + _line_of(int(row[1]), body, delimiter, quote)}"
             raise InputError(_explain(str(error), where, delimiter)) from error
     require_table_size(*frame.shape, wanted.name)
+    refuse_swallowed_rows(frame, delimiter, wanted.name)
     return frame
 
 
@@ -75,11 +79,26 @@ def _without_lines_of_spaces(body: bytes, delimiter: str, quote: str) -> bytes:
     return body[1:]
 
 
+def _has_trailing_delimiters(body: bytes, width: int, delimiter: str, quote: str) -> bool:
+    """Tell whether every row ends in an empty cell that the header lacks."""
+    rows = _first_rows(_first_lines(body[:HEAD_BYTES].lstrip(b"\n")), delimiter, quote)
+    if [len(row) for _, row in islice(rows, 1)] != [width + 1]:
+        return False
+    filled_end = rf"|((?<=[^\n{re.escape(delimiter)}])(?:\n|\Z))".encode()
+    return not any(
+        m[1] is not None for m in re.finditer(_quoted_cell(delimiter, quote) + filled_end, body)
+    )
+
+
 def _line_of(row: int, body: bytes, delimiter: str, quote: str) -> int:
     """Find the line on which a row starts. DuckDB does not count the breaks within cells."""
     matches = re.finditer(_quoted_cell(delimiter, quote) + b"|(\n)", body)
     starts = [0, *islice((match.end() for match in matches if match[1]), row - 1)]
     return body.count(b"\n", 0, starts[-1]) + 1
+
+
+def _first_lines(data: bytes) -> list[str]:
+    return [line.decode(errors="ignore") for line in data[:HEAD_BYTES].splitlines(keepends=True)]
 
 
 def _first_rows(

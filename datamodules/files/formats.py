@@ -1,6 +1,7 @@
 """Choosing a file's format, and the formats that need no parsing of ours."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
@@ -17,11 +18,14 @@ from datamodules.files.header import SEARCHED_ROWS, Wanted
 from zoo.errors import InputError
 from zoo.graph.tables.cells import as_cells, as_text
 from zoo.graph.tables.limits import require_at_most, require_table_size
-from zoo.graph.tables.names import matching
-from zoo.graph.wording import examples
+from zoo.graph.tables.names import plain
+from zoo.graph.wording import examples, quoted
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", *JSON_SUFFIXES)
+SPREADSHEET_DIGITS = 15
+_JSON_ESCAPE = re.compile(r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]|(u[dD][89a-fA-F]\w\w))")
+"""Its group is half of a surrogate pair, which is left where a text was cut within an emoji."""
 
 
 def read_table(
@@ -68,8 +72,7 @@ def _read_parquet(data: bytes, wanted: Wanted) -> pd.DataFrame:
             names, kinds, *_ = zip(*query(f"DESCRIBE FROM {source}").fetchall(), strict=True)
             [(count,)] = query(f"SELECT count(*) FROM {source}").fetchall()
             require_table_size(count, len(names), wanted.name)
-            specs = (*wanted.required, *wanted.optional)
-            named = {place for spec in specs for place in matching(spec, names)[0]}
+            named = wanted.places(names)
             # Lists that nobody asked for, such as embeddings, would take most of the memory.
             cells = [
                 _as_text(f"#{place + 1}", kind) if place in named or kind[-1] != "]" else "''"
@@ -129,16 +132,46 @@ def _read_workbook(data: bytes, wanted: Wanted) -> pd.DataFrame:
         )
     if not frames:
         raise refusals[0]
-    return frames.popitem()[1]
+    [frame] = frames.values()
+    _refuse_rounded_numbers(frame, wanted)
+    return frame
+
+
+def _refuse_rounded_numbers(frame: pd.DataFrame, wanted: Wanted) -> None:
+    """Stop at a long id that was stored as a number, and so has lost its last digits."""
+    for place in wanted.places(list(frame.columns)):
+        for row, cell in enumerate(frame.iloc[:, place], start=1):
+            if isinstance(cell, int | float) and abs(cell) >= 10**SPREADSHEET_DIGITS:
+                raise InputError(
+                    f"{wanted.name}, row {row}: {quoted(frame.columns[place])} holds {cell}, but a "
+                    f"spreadsheet keeps only {SPREADSHEET_DIGITS} digits of a number. Format the "
+                    "column as text, and enter its values again."
+                )
 
 
 def _read_json(text: str, wanted: Wanted) -> pd.DataFrame:
-    records = list(_json_objects(text, wanted.name))
+    text = _JSON_ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
+    records = list(_json_objects(text.replace("\r\n", "\n").replace("\r", "\n"), wanted.name))
     if not records:
         raise InputError(f"{wanted.name} is empty. Give one JSON object on each line.")
     header = list(dict.fromkeys(key for record in records for key in record))
     require_table_size(len(records), len(header), wanted.name)
+    for place in wanted.places(header):
+        _refuse_respelled_key(header[place], header, records, wanted.name)
     return pd.DataFrame({key: [r.get(key) for r in records] for key in header}, dtype=object)
+
+
+def _refuse_respelled_key(
+    key: str, header: list[str], records: list[dict[str, Any]], name: str
+) -> None:
+    """Stop at a row whose value would be lost, since it has the key in another case only."""
+    for other in (other for other in header if other != key and plain(other) == plain(key)):
+        for row, record in enumerate(records, start=1):
+            if other in record and key not in record:
+                raise InputError(
+                    f"{name}, row {row} has {quoted(other)} where other rows have {quoted(key)}. "
+                    "Spell it in one way."
+                )
 
 
 def _json_objects(text: str, name: str) -> Iterator[dict[str, Any]]:

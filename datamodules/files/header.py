@@ -37,6 +37,11 @@ class Wanted:
             locate(spec, header, self.name)
         return place, header
 
+    def places(self, header: Sequence[str]) -> set[int]:
+        """Give the positions of the columns that may be used."""
+        specs = (*self.required, *self.optional)
+        return {place for spec in specs for place in matching(spec, header)[0]}
+
     def require_width(self, width: int) -> None:
         """Refuse a file with no header that has another number of columns than were named."""
         if width != len(self.columns):

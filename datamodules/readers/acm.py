@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from datamodules.readers.hgb import Archive
-from datamodules.readers.ids import distinct_ids
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation, Split
+from zoo.graph.edge_nodes import distinct_ids
 
 CLASSES = ("Database", "Wireless Communication", "Data Mining")
 PAPER, AUTHOR, SUBJECT = range(3)

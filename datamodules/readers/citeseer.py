@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from datamodules.files import read_table
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation
 
 
@@ -15,7 +16,7 @@ def read(texts: Path, citations: Path) -> Graph:
     papers = Nodes(ids, text, labels=Labels(tuple(classes.tolist()), values))
 
     positions = {paper: position for position, paper in enumerate(ids)}
-    ends = citations.read_text("utf-8").split()
+    ends = read_table(citations, columns=["cited", "citing"]).to_numpy().ravel()
     pairs = np.array([positions.get(paper, -1) for paper in ends]).reshape(-1, 2).T
     pairs = pairs[:, (pairs >= 0).all(axis=0) & (pairs[0] != pairs[1])]
     both_ways = np.unique(np.hstack([pairs, pairs[::-1]]), axis=1)

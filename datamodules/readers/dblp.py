@@ -5,15 +5,15 @@ standard features cannot be rebuilt from those, and come from the archive of the
 Graph Benchmark, whose authors and papers are in the same order.
 """
 
-import csv
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from datamodules.files import read_table
 from datamodules.readers.hgb import Archive
-from datamodules.readers.ids import distinct_ids
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation
+from zoo.graph.edge_nodes import distinct_ids
 
 CLASSES = ("Database", "Data Mining", "AI", "Information Retrieval")
 AUTHOR, PAPER, TERM = range(3)
@@ -62,16 +62,10 @@ def read(
 
 def _read_table(path: Path, *columns: str) -> pd.DataFrame:
     """Read the columns that follow the id, sorted by id."""
-    return pd.read_csv(
-        path,
-        sep="\t",
-        names=["id", *columns],
-        usecols=range(1 + len(columns)),
-        index_col="id",
-        encoding="gbk",  # Eleven titles need it; the rest is ASCII.
-        quoting=csv.QUOTE_NONE,  # Some titles start with a quotation mark.
-        keep_default_na=False,
-    ).sort_index(kind="stable")
+    # Eleven titles need GBK, and some start with a quotation mark.
+    table = read_table(path, columns=["id", *columns], encoding="gbk", quote="")
+    numbers = {column: np.int64 for column in table if column not in ("name", "title")}
+    return table.astype(numbers).set_index("id").sort_index(kind="stable")
 
 
 def _edges(links: pd.Series, sources: pd.Series, targets: pd.Series) -> Edges:

@@ -7,15 +7,16 @@ import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import CountVectorizer
 
-from datamodules.readers.ids import distinct_ids
+from datamodules.files import read_table
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation
+from zoo.graph.edge_nodes import distinct_ids
 
 GENRES = ("Action", "Comedy", "Drama")
 
 
 def read(metadata: Path, summaries: Path | None = None) -> Graph:
     """Read movies, with keywords as text and as counts, and featureless directors and actors."""
-    movies = _read_table(metadata)
+    movies = read_table(metadata, ["movie_title", "genres"])
     movies["label"] = movies.genres.map(_label)
     usable = (movies.director_name != "") & (movies.actor_1_name != "") & (movies.label >= 0)
     movies = movies[usable].reset_index(drop=True)
@@ -23,7 +24,7 @@ def read(metadata: Path, summaries: Path | None = None) -> Graph:
     text = movies.plot_keywords.str.replace("|", ", ").tolist()
     counts = csr_array(CountVectorizer(min_df=2, dtype=np.float32).fit_transform(text))
     if summaries is not None:
-        plots = _match_summaries(movies, _read_table(summaries))
+        plots = _match_summaries(movies, read_table(summaries, ["title", "overview"]))
         text = [f"{plot}\n{keywords}".strip() for plot, keywords in zip(plots, text, strict=True)]
     ids = distinct_ids(
         f"{title.strip()} ({year})" if year else title.strip()
@@ -42,10 +43,6 @@ def read(metadata: Path, summaries: Path | None = None) -> Graph:
             Relation("movie", "stars", "actor"): starring,
         },
     )
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
 def _label(genres: str) -> int:

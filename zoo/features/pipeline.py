@@ -16,7 +16,12 @@ from zoo.features.tfidf import Tfidf
 from zoo.features.weighting import filled_rows, scale_rows
 from zoo.graph import Graph, Matrix
 
-FEATURIZERS: dict[str, type[Featurizer]] = {"tfidf": Tfidf, "given": Given, "links": Links, "numeric": Numeric}
+FEATURIZERS: dict[str, type[Featurizer]] = {
+    "tfidf": Tfidf,
+    "given": Given,
+    "links": Links,
+    "numeric": Numeric,
+}
 
 Fits = dict[tuple[str, str], Fitted]
 """By node type and featurizer name."""

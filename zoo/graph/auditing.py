@@ -31,6 +31,7 @@ def audit(graph: Graph, split: Split | None = None) -> list[str]:
     if target.labels is not None:
         findings += _classes(target.labels)
         findings += _giveaways(graph, target.labels)
+        findings += _label_copies(target, target.labels)
         if split := split or target.split:
             findings += _overlap(target, target.labels, split)
     return findings
@@ -120,6 +121,30 @@ def _giveaways(graph: Graph, labels: Labels) -> Iterator[str]:
                 f"{quoted(relation.name)} gives the label away: nodes that share a value of it "
                 f"have the same label {agreement:.0%} of the time, which covers {covered:,} "
                 "labelled nodes. Leave it out, unless it is known before the label is."
+            )
+
+
+def _label_copies(nodes: Nodes, labels: Labels) -> Iterator[str]:
+    """Find text cells that are the label, and numeric columns that code it."""
+    rows = labels.labelled
+    if labels.multilabel or len(rows) < TINY_CLASS:
+        return
+    classes = labels.values[rows]
+    if (text := nodes.text) is not None:
+        pairs = zip(rows.tolist(), classes.tolist(), strict=True)
+        copies = [nodes.ids[r] for r, c in pairs if f"\n{labels.classes[c]}\n" in f"\n{text[r]}\n"]
+        if len(copies) > len(rows) / 20:
+            yield (
+                f"A text column gives the label away: it equals the label in {len(copies):,} of "
+                f"{len(rows):,} labelled nodes, such as {examples(copies)}. Leave it out of --text."
+            )
+    for place, column in enumerate(() if nodes.numeric is None else nodes.numeric[rows].T):
+        codes = np.unique(column, return_inverse=True)[1]
+        pairings = len(np.unique(codes * len(labels.classes) + classes))
+        if 1 < pairings == codes.max() + 1 <= len(rows) / 5:
+            yield (
+                f"Column {place + 1} of --numeric gives the label away: each of its values goes "
+                "with one class. Leave it out, unless it is known before the label is."
             )
 
 

@@ -63,8 +63,9 @@ def edges_to_nodes(
     ids = labelled.ids or distinct_ids(
         map("{} -> {}".format, *map(end_ids, ends.values(), labelled.index)), taken
     )
+    groups = labelled.groups or (None if adding else _pair_groups(relation, labelled))
     made = Nodes(
-        ids, labelled.text, None, labelled.labels, labelled.split, labelled.numeric, labelled.groups
+        ids, labelled.text, None, labelled.labels, labelled.split, labelled.numeric, groups
     )
     own = len(taken) + np.arange(len(made))
     links = {
@@ -72,6 +73,13 @@ def edges_to_nodes(
         for (end, node_type), positions in zip(ends.items(), labelled.index, strict=True)
     }
     return {name: made} | nodes, links | {r: e for r, e in edges.items() if r != relation}
+
+
+def _pair_groups(relation: Relation, edges: Edges) -> list[str] | None:
+    """Keep edges between the same two nodes in one part of a split, or one betrays the other."""
+    ends = np.sort(edges.index, axis=0) if relation.source == relation.target else edges.index
+    pairs = list(map("{} {}".format, *ends.tolist()))
+    return pairs if len(set(pairs)) < len(pairs) else None
 
 
 def distinct_ids(names: Iterable[str], taken: Container[str] = ()) -> list[str]:

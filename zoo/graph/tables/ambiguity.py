@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Mapping, Sequence
+from difflib import get_close_matches
 
 from zoo.errors import InputError
 from zoo.graph.tables.layout import NODE
@@ -22,16 +23,20 @@ def refuse_ids_as_entities(
         )
 
 
-def refuse_untyped_end(
-    sheet: Sheet, column: str, values: list[str], ids: Mapping[str, Container[str]]
+def refuse_ids_as_new_type(
+    sheet: Sheet,
+    column: str,
+    typed: str | None,
+    values: list[str],
+    ids: Mapping[str, Container[str]],
 ) -> None:
-    """Stop at an end of edges without a type, if it holds ids of a table of nodes."""
-    for node_type, known in ids.items():
-        if shared := [value for value in values if value in known]:
+    """Stop at an end of edges that holds a table's ids, if its type is absent or misspelt."""
+    for node_type in get_close_matches(typed, list(ids), cutoff=0.85) if typed else ids:
+        if shared := [value for value in values if value in ids[node_type]]:
             raise InputError(
-                f"{sheet.where}: {quoted(column)} holds ids of {quoted(node_type)}, such as "
-                f"{examples(shared)}. If it means those rows, write {f'{column}:{node_type}'!r}; "
-                f"if not, give it a type of its own, as in {_typed(column)}."
+                f"{sheet.where}: {quoted(column)} holds ids of another type, such as "
+                f"{examples(shared)}. Did you mean {quoted(node_type)}? Then write "
+                f"{f'{column}:{node_type}'!r}; if not, give it a clearly different type."
             )
 
 

@@ -18,8 +18,8 @@ from zoo.graph.rows import join_by_key, take, with_classes
 from zoo.graph.schema import Relation
 from zoo.graph.tables.ambiguity import (
     refuse_ids_as_entities,
+    refuse_ids_as_new_type,
     refuse_shared_ends,
-    refuse_untyped_end,
 )
 from zoo.graph.tables.cells import as_name
 from zoo.graph.tables.layout import NODE, Layout
@@ -78,7 +78,7 @@ class Assembly:
         self._keyed: set[str] = set()
         self._numbering = Numbering(graph.nodes if graph else {})
         self._sheets = self._open(rows)
-        parts = [part for sheet in self._sheets.values() for part in sheet.parts()]
+        parts = [part for sheet in self._sheets.values() for part in sheet.parts(bool(graph))]
         typed = [(self._add_nodes(k, part), part) for k, part in parts if not part.table.of_edges]
         self._numbering.tabled = self._tabled_types()
         for node_type, part in typed:
@@ -206,8 +206,8 @@ class Assembly:
         target = kind.get("target_type") or named[1] or usual[1]
         tabled = {name: self._numbering.new[name] for name in self.nodes if name in self._keyed}
         for column, typed, ids in zip(columns, named, (sources, targets), strict=True):
-            if sheet.fresh and not folder and not typed and column not in self.nodes:
-                refuse_untyped_end(sheet, column, ids, tabled)
+            if sheet.fresh and not folder and (typed or column) not in self.nodes:
+                refuse_ids_as_new_type(sheet, column, typed, ids, tabled)
         if sheet.fresh and not folder and not any(named) and source not in self.nodes:
             refuse_shared_ends(sheet, columns, sources, targets)
         for column, end in zip(columns, (source, target), strict=True):

@@ -81,9 +81,12 @@ class Numbering:
         found = {}
         for name in self._types(node_type):
             known, new = self.known(name), self.new.get(name, {})
-            found[name] = np.array(
-                [new[i] if i in new else known.get(i, -1) for i in ids], np.int64
-            )
+            positions = np.array([new[i] if i in new else known.get(i, -1) for i in ids], np.int64)
+            # pandas writes 3 as 3.0 in a column that has a blank cell.
+            for row in np.flatnonzero(positions < 0).tolist():
+                if (whole := ids[row].removesuffix(".0")).isdecimal():
+                    positions[row] = new.get(whole, known.get(whole, -1))
+            found[name] = positions
         matches = np.sum([positions >= 0 for positions in found.values()], axis=0)
         for row in np.flatnonzero(matches > 1)[:1]:
             types = examples(name for name, positions in found.items() if positions[row] >= 0)

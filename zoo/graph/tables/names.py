@@ -12,7 +12,9 @@ from zoo.graph.wording import examples, quoted
 def split_type(spec: str) -> tuple[str, str | None]:
     """Part ``COLUMN[:TYPE]``. A TYPE has no spaces, so most colons in a header need no care."""
     match = re.fullmatch(r"(.+):([\w-]+)", spec, re.DOTALL)
-    return (match[1], match[2]) if match else (spec, None)
+    if not match:
+        return spec, None
+    return match[1], "self" if match[2].casefold() == "self" else match[2]
 
 
 def split_element(spec: str) -> tuple[str, int | None]:

@@ -90,7 +90,7 @@ class Sheet:
         separator = self._separator(place, cells) if element is None else None
         return [as_list(cell, separator) for cell in cells]
 
-    def parts(self) -> Iterator[tuple[dict[str, str], Self]]:
+    def parts(self, adding: bool) -> Iterator[tuple[dict[str, str], Self]]:
         """Group the rows by what their kind columns say, and remove the repeats of each group."""
         names = self.table.kind_columns
         groups: dict[tuple[str, ...], Sequence[int]] = {(): self.rows}
@@ -104,7 +104,9 @@ class Sheet:
         for values, rows in groups.items():
             part = copy(self)
             part.rows = rows
-            part._drop_repeats()
+            # Without ids, only their order ties new rows to their predictions.
+            if self.settings.id or not adding:
+                part._drop_repeats()
             yield dict(zip(names, values, strict=True)), part
 
     def resolved(self) -> Table:

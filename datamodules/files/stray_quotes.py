@@ -35,7 +35,7 @@ def refuse_swallowed_rows(frame: pd.DataFrame, delimiter: str, name: str) -> Non
         for row, cell in enumerate(frame.iloc[:, place].tolist()):
             if "\n" in cell and holds_rows(cell, place):
                 raise InputError(
-                    f"{name}, row {row + 1}: the quotation mark before {quoted(cell)} is closed only "
-                    "in a later row, so the rows between would be lost. Put such a cell in "
+                    f"{name}, row {row + 1}: the quotation mark before {quoted(cell)} is closed "
+                    "only in a later row, so the rows between would be lost. Put such a cell in "
                     'quotation marks, and double those inside it: "a ""b"" c".'
                 )

@@ -65,6 +65,8 @@ def predict(
     summary = [("predicted", f"{len(predictions):,} {'new ' if new else ''}nodes")]
     if rows is not None:
         addition = graph.addition(rows)
+        if isinstance(rows, pd.DataFrame) and (left_out := len(rows) - len(predictions)) > 0:
+            summary.append(("note", f"{left_out:,} of {len(rows):,} rows got no prediction."))
         summary += [("note", finding) for finding in addition.findings]
         added = addition.nodes.get(graph.target)
         if added and added.labels and len(added.labels.labelled):

@@ -154,7 +154,7 @@ def _overlap(nodes: Nodes, labels: Labels, split: Split) -> Iterator[str]:
         if twins := [nodes.ids[row] for row in split.test.tolist() if text[row] in seen]:
             yield (
                 f"{len(twins):,} of {len(split.test):,} test texts also occur in training, such as "
-                f"those of {examples(twins)}, which flatters the score; --group keeps rows together."
+                f"those of {examples(twins)}, which flatters the score; --group can prevent it."
             )
     trained, tested = (_class_sizes(labels, part) for part in (split.train, split.test))
     if len(unseen := np.flatnonzero((tested > 0) & (trained == 0))):

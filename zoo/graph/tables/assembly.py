@@ -96,7 +96,8 @@ class Assembly:
         """Give the layout with every decision that this reading took."""
         if self.layout.resolved:
             return self.layout
-        named = chain(self.nodes.items(), ((r.name, edges) for r, edges in self.edges.items()))
+        named: list[tuple[str, Nodes | Edges]] = list(self.nodes.items())
+        named += ((relation.name, edges) for relation, edges in self.edges.items())
         classes = {name: part.labels.classes for name, part in named if part.labels}
         candidates = [name for name, nodes in self.nodes.items() if nodes.labels] or list(classes)
         if (chosen := self.layout.predict_type) is not None:

@@ -78,7 +78,7 @@ def _spelled(label: str) -> str:
 
 
 def _renames(sheet: Sheet, labels: set[str]) -> dict[str, str]:
-    renames = {}
+    renames: dict[str, str] = {}
     for entry in sheet.settings.label_map:
         # A label may hold an equals sign itself, as "<=50K" does.
         cuts = [(entry[: m.start()], entry[m.end() :]) for m in re.finditer("=", entry)]

@@ -132,10 +132,10 @@ class Layout:
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
         tables = {
-            name: Table(**_tupled(table) | {"settings": TableSettings.from_json(table["settings"])})
+            name: Table(**_tupled(table, settings=TableSettings.from_json(table["settings"])))
             for name, table in values["tables"].items()
         }
-        return cls(**_tupled(values) | {"tables": tables, "classes": _tupled(values["classes"])})
+        return cls(**_tupled(values, tables=tables, classes=_tupled(values["classes"])))
 
 
 def _entries(value: object, subject: str) -> dict[str, Any]:
@@ -148,5 +148,5 @@ def _listed(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: list(v) if isinstance(v, tuple) else v for key, v in values.items()}
 
 
-def _tupled(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
+def _tupled(values: Mapping[str, Any], **replaced: Any) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()} | replaced

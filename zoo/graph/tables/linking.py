@@ -55,7 +55,7 @@ class Numbering:
         unknown, near = [], []
         for end, ids in ((relation.source, links.sources), (relation.target, links.targets)):
             found = np.any([positions >= 0 for positions in self._find(end, ids).values()], axis=0)
-            if missing := [ids[row] for row in np.flatnonzero(~found)]:
+            if missing := [ids[row] for row in np.flatnonzero(~found).tolist()]:
                 types = self._types(end)
                 old = [self.old[name].folded_ids for name in types if name in self.old]
                 new = {node_id.casefold() for name in types for node_id in self.new.get(name, ())}

@@ -54,7 +54,7 @@ def read_times(sheet: Sheet, spec: str) -> np.ndarray:
     if any(as_number(first, mark) is not None for mark in _GROUPING):
         return read_numbers(sheet, spec)
     times = pd.to_datetime(pd.Series(texts), format="ISO8601", errors="coerce", utc=True)
-    for row in np.flatnonzero(times.isna()):
+    for row in np.flatnonzero(times.isna()).tolist():
         if texts[row]:
             sheet.refuse(
                 spec,

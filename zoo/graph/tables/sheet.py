@@ -36,7 +36,7 @@ class Sheet:
             raise InputError(f"The table {name!r} is a {type(frame).__name__}. Give a DataFrame.")
         self.frame, self.fresh, self.findings = frame, fresh, findings
         self.where: str = frame.attrs.get("file", "The table" if name == "table" else repr(name))
-        require_table_size(*frame.shape, self.where)
+        require_table_size(len(frame), len(frame.columns), self.where)
         self.header = list(map(str, frame.columns))
         self._columns: dict[int, list[Cell]] = {}
         self.table = self._with_conventions(table) if fresh else table

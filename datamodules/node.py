@@ -52,7 +52,7 @@ class NodeDataModule(LightningDataModule):
     Attributes:
         graph: The graph, with features as each type's ``x``.
         schema: What a model needs to know of that graph.
-        pipeline: The fitted features. Numeric columns are standardised on this split's training rows.
+        pipeline: The fitted features, with numbers standardised on this split's training rows.
         split: Positions among the target nodes.
     """
 

@@ -176,6 +176,9 @@ class Links:
     targets: Sequence[str]
     edges: Edges
 
+    def __len__(self) -> int:
+        return len(self.sources)
+
 
 def _check_shared_fields(part: Nodes | Edges, owner: str) -> None:
     for name, strings in (("ids", part.ids), ("texts", part.text), ("groups", part.groups)):

@@ -21,12 +21,6 @@ def take(part: Part, rows: np.ndarray) -> Part:
 
 def join(first: Part, second: Part) -> Part:
     """Append rows. Where only one side has a field, the other's rows are blank in it."""
-    if isinstance(first, Links):
-        return Links(
-            [*first.sources, *second.sources],
-            [*first.targets, *second.targets],
-            join(first.edges, second.edges),
-        )
     joined = {}
     for name in (field.name for field in fields(first)):
         ours, theirs = getattr(first, name), getattr(second, name)
@@ -94,6 +88,8 @@ def _blank(name: str, like: Any, count: int) -> Any:
 
 def _join(name: str, first: Any, second: Any, offset: int) -> Any:
     match first:
+        case Edges():
+            return join(first, second)
         case Labels():
             second = with_classes(second, first.classes)
             values = [with_classes(first, second.classes).values, second.values]

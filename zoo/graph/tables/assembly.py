@@ -21,7 +21,6 @@ from zoo.graph.tables.ambiguity import (
     refuse_ids_as_new_type,
     refuse_shared_ends,
 )
-from zoo.graph.tables.cells import as_name
 from zoo.graph.tables.layout import NODE, Layout
 from zoo.graph.tables.linking import ANY, Numbering, without_repeats
 from zoo.graph.tables.names import matching, split_type
@@ -181,7 +180,7 @@ class Assembly:
             if target not in self._numbering.tabled:
                 if given is None and sheet.fresh and sheet.settings.id:
                     refuse_ids_as_entities(sheet, column, targets, self._numbering.new[node_type])
-                targets = list(map(as_name, targets))
+                targets = sheet.plain_names(column, targets)
             name = stem[0] if given and stem[0] and stems.count(stem) > 1 else column
             self._add_links(Relation(node_type, name, target), sources, targets, {})
 

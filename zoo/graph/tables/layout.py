@@ -83,7 +83,8 @@ class Layout:
             tables["nodes"] = Table(NODE, own, kind_columns=NODE_KINDS)
         if "edges" in names:
             given = {k: v for k, v in settings.given.items() if k in SHARED_SETTINGS or not tables}
-            tables["edges"] = Table(EDGE, TableSettings(**given | ends), kind_columns=EDGE_KINDS)
+            of_edges = TableSettings.from_json(given | ends)
+            tables["edges"] = Table(EDGE, of_edges, kind_columns=EDGE_KINDS)
         return cls("folder", tables, settings.predict_type)
 
     @classmethod

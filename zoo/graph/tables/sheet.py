@@ -1,6 +1,6 @@
 """One table's rows, with the columns found and the repeats removed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -9,7 +9,7 @@ from typing import NoReturn, Self
 import pandas as pd
 
 from zoo.errors import InputError
-from zoo.graph.tables.cells import Cell, as_cells, as_list, as_text, hide_entities
+from zoo.graph.tables.cells import Cell, as_cells, as_list, as_name, as_text, hide_entities
 from zoo.graph.tables.layout import CONVENTIONAL, Table
 from zoo.graph.tables.limits import require_at_most, require_table_size
 from zoo.graph.tables.names import locate, matching
@@ -89,6 +89,17 @@ class Sheet:
         cells = self.cells(spec)
         separator = self._separator(place, cells) if element is None else None
         return [as_list(cell, separator) for cell in cells]
+
+    def plain_names(self, spec: str, values: list[str]) -> list[str]:
+        """Spell a column's values in one way each, and say which of them that merges."""
+        plain = {value: as_name(value) for value in dict.fromkeys(values)}
+        spellings = Counter(plain.values())
+        if merged := [old for old, new in plain.items() if old != new and spellings[new] > 1]:
+            self.note(
+                f"{counted(len(merged), 'value')} of {quoted(spec)} merged with another spelling "
+                f"of the same characters, such as {examples(merged)}."
+            )
+        return [plain[value] for value in values]
 
     def parts(self, adding: bool) -> Iterator[tuple[dict[str, str], Self]]:
         """Group the rows by what their kind columns say, and remove the repeats of each group."""

@@ -59,7 +59,7 @@ def read_delimited(data: bytes, wanted: Wanted, quote: str) -> pd.DataFrame:
             if row := re.search(r"CSV Error on Line: (\d+)", str(error)):
                 where += f", line {skipped + _line_of(int(row[1]), body, delimiter, quote)}"
             raise InputError(_explain(str(error), where, delimiter)) from error
-    require_table_size(*frame.shape, wanted.name)
+    require_table_size(len(frame), len(header), wanted.name)
     refuse_swallowed_rows(frame, delimiter, wanted.name)
     return frame
 

@@ -100,3 +100,12 @@ def test_new_rows_without_ids_each_become_a_node_even_if_identical():
     added = graph.addition(pd.DataFrame({"text": ["same", "same", "other"]})).nodes["node"]
 
     assert (added.ids, added.text) == (["3", "4", "5"], ["same", "same", "other"])
+
+
+def test_merging_two_spellings_of_a_name_is_reported():
+    frame = pd.DataFrame({"text": ["one", "two"], "author": ["Mu\u00f1oz", "Mun\u0303oz"]})
+
+    graph = Graph.from_tables(frame, links=["author"])
+
+    assert graph.nodes["author"].ids == ["Mu\u00f1oz"]
+    assert any("1 value of 'author' merged" in finding for finding in audit(graph))

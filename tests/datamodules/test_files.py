@@ -109,11 +109,13 @@ SAVED = {
     "title that names a column.csv": delimited([["Topic", "", "", ""], *TABLE], delimiter=";"),
     "retyped header.csv": delimited(RETYPED),
     "empty columns.csv": delimited([["", *row, "", ""] for row in TABLE]),
+    "trailing commas.csv": delimited([HEADER, *([*row, ""] for row in ROWS)]),
     "line break in header.csv": delimited([["a\nb", *HEADER], *(["", *row] for row in ROWS)]),
     "PACKED.CSV.GZ": gzip.compress(delimited(TABLE)),
     "clean.jsonl": json_lines(TABLE),
     "packed.jsonl.gz": gzip.compress(json_lines(TABLE)),
     "windows.jsonl": json_lines(RETYPED, "utf-8-sig", "\r\n\r\n"),
+    "cr.jsonl": json_lines(TABLE, end="\r"),
     "utf-16.ndjson": json_lines(TABLE, "utf-16"),
     "array.json": json.dumps(records(TABLE), indent=2).encode(),
     "clean.xlsx": workbook(TABLE),
@@ -178,6 +180,14 @@ def test_utf_8_is_read_as_such_however_odd_its_text(load, title):
     assert nodes_of(load("t.csv", delimited([HEADER, *rows]))) == [row[:3] for row in rows]
 
 
+def test_half_an_emoji_in_json_becomes_a_replacement_character(load):
+    table = [HEADER, ["1", "😀 cut \ud83d", "ml", ""], ["2", "\\ud83d", "db", "1"]]
+
+    graph = load("t.json", json.dumps(records(table)).encode())
+
+    assert graph.nodes[graph.target].text == ["😀 cut \ufffd", "\\ud83d"]
+
+
 def test_a_first_quote_or_accent_may_come_late(load):
     rows = [[str(number), "it's plain", "ml", ""] for number in range(41_000)]
     rows.append(["last", 'a "late", café', "db", "1"])
@@ -191,6 +201,7 @@ START = b"Papers\nid,title,topic,cites\n1,a,ml,\n"
 REFUSED = {
     "long.csv": (START + b"2,b,c,db,1\n", "line 4 .*more cells than the 4"),
     "shifted.csv": (START + b"2,b,c,db,\n3,d,db,\n", "line 4 .*more cells than the 4"),
+    "row names.csv": (b"id,title,topic,cites\nr1,1,a,ml,\nr2,2,b,db,1", "line 2 .*more cells"),
     "short.csv": (START + b"2,b\n3,c,db,\n", "line 4 .*fewer cells than the 4"),
     "after breaks.csv": (START + b'2,"b\n\nb",db,\n\n3,c\n', "line 8 .*fewer cells"),
     "open quote.csv": (START + b'2,"b,db,\n3,c,db,\n', "line 4 .*quotation mark"),
@@ -205,6 +216,8 @@ REFUSED = {
     "cut.parquet": (b"PAR1 and no more", "damaged"),
     "cut.jsonl": (json_lines(TABLE)[:-5], "line 6 is no JSON"),
     "scalar.jsonl": (json_lines(TABLE) + b"\n3", "line 7 .*no JSON object"),
+    "respelled.jsonl": (json_lines(TABLE) + b'\n{"id": 9, "Topic": "db"}', "row 7 has 'Topic'"),
+    "rounded.xlsx": (workbook([*TABLE, [10**19 + 1, "a", "ml"]]), "row 7: 'id' .* 15 digits"),
     "two sheets.xlsx": (workbook(TABLE, TABLE), "Several sheets"),
 }
 

@@ -27,6 +27,10 @@ def load(monkeypatch):
     return load
 
 
+def class_sizes_of(labels):
+    return {name: (labels.values == value).sum() for value, name in enumerate(labels.classes)}
+
+
 IMDB = (
     {"movie": (4278, 3066), "director": (2081, 0), "actor": (5257, 0)},
     [4278, 12828],
@@ -110,6 +114,29 @@ def test_acm_text_is_clean(load):
     text = load("acm").nodes["paper"].text
 
     assert not any(paper.startswith(" ") or "&#" in paper for paper in text)
+
+
+def test_vispubdata_counts_scivis_as_vis(load):
+    graph = load("vispubdata")
+
+    papers = graph.nodes[graph.target]
+    assert (len(papers), len(graph.nodes["author"])) == (2752, 4888)
+    # Of the 9,666 authorships and 10,021 citations listed, 8 and 28 are repeats.
+    assert [len(edges) for edges in graph.edges.values()] == [9658, 9993]
+    assert class_sizes_of(papers.labels) == {"InfoVis": 647, "VAST": 483, "Vis": 1500 + 121}
+    assert (papers.labels.values < 0).sum() == 1
+
+
+def test_amazon_instruments_has_text_and_ratings_on_its_edges(load):
+    graph = load("amazon-instruments")
+
+    [reviews] = graph.edges.values()
+    assert {kind: len(nodes) for kind, nodes in graph.nodes.items()} == {
+        "user": 1429,
+        "product": 900,
+    }
+    assert (len(reviews), reviews.text.count("")) == (10261, 7)
+    assert class_sizes_of(reviews.labels) == {"1": 217, "2": 250, "3": 772, "4": 2084, "5": 6938}
 
 
 def test_multilabel_blogcatalog(load):

@@ -29,7 +29,7 @@ class _DistinctKeys(yaml.SafeLoader):
 
 def read_graph(path: Path, settings: TableSettings, layout: Layout | None = None) -> Graph:
     """Read a table, a folder or a ``graph.yaml``; with a layout, exactly as that says."""
-    mapping = path if path.suffix in (".yaml", ".yml") else path / MAPPING_FILE
+    mapping = path if path.suffix.lower() in (".yaml", ".yml") else path / MAPPING_FILE
     folder = path.parent if path == mapping else path
     if layout is not None:
         return Graph.from_tables(read_rows(folder, layout), layout)

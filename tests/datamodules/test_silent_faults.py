@@ -109,3 +109,17 @@ def test_merging_two_spellings_of_a_name_is_reported():
 
     assert graph.nodes["author"].ids == ["Mu\u00f1oz"]
     assert any("1 value of 'author' merged" in finding for finding in audit(graph))
+
+
+@pytest.mark.parametrize("other", ["graphs.", "\uff47raphs"])
+def test_a_label_with_a_full_stop_or_wide_letters_is_reported(other):
+    graph = Graph.from_tables(pd.DataFrame({"text": ["one", "two"], "label": ["graphs", other]}))
+
+    assert any(finding.startswith("2 labels differ") for finding in audit(graph))
+
+
+def test_a_mapping_file_may_be_named_in_capitals(tmp_path):
+    saved(tmp_path / "papers.csv", rows())
+    (tmp_path / "GRAPH.YAML").write_text("nodes: {paper: {file: papers.csv}}")
+
+    assert len(load(tmp_path / "GRAPH.YAML").nodes["paper"]) == 30

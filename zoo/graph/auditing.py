@@ -7,6 +7,7 @@ import numpy as np
 
 from zoo.graph.graph import Graph
 from zoo.graph.parts import Labels, Nodes, Split
+from zoo.graph.tables.names import plain
 from zoo.graph.wording import MISSING_MARKS, counted, examples, quoted
 
 TINY_CLASS = 10
@@ -52,11 +53,11 @@ def _contents(name: str, nodes: Nodes) -> Iterator[str]:
 def _spellings(subject: str, names: Iterable[str]) -> Iterator[str]:
     spellings = defaultdict(list)
     for name in names:
-        spellings[" ".join(name.casefold().split())].append(name)
+        spellings[plain(name).rstrip(".")].append(name)
     if alike := [names for names in spellings.values() if len(names) > 1]:
         yield (
-            f"{sum(map(len, alike)):,} {subject} differ from another only in case or spacing, and "
-            f"were kept apart, such as {examples(alike[0])}."
+            f"{sum(map(len, alike)):,} {subject} differ from another only in case, spacing or a "
+            f"final full stop, and were kept apart, such as {examples(alike[0])}."
         )
     if marks := [names[0] for key, names in spellings.items() if key in MISSING_MARKS]:
         yield f"The {subject} include {examples(marks)}. If that means no value, empty those cells."

@@ -1,6 +1,7 @@
 """The work of ``python -m recipes.predict``."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def predict(
     rows = read_rows(new, predictor.layout) if new and predictor.layout else None
     graph = load(data, layout=predictor.layout).with_labelled_nodes()
     predictions = predictor.predict(graph, new=rows, explain=explain)
-    probabilities = predictor.scores(graph, new=rows)
+    probabilities = cache(lambda: predictor.scores(graph, new=rows))
 
     console = Console()
     if out:
@@ -56,7 +57,7 @@ def predict(
     else:
         console.out(_aligned(predictions), highlight=False)
     if scores:
-        write_csv(probabilities, scores)
+        write_csv(probabilities(), scores)
     if embeddings:
         write_csv(predictor.embed(graph, new=rows), embeddings)
 
@@ -70,7 +71,7 @@ def predict(
         summary += [("note", finding) for finding in addition.findings]
         added = addition.nodes.get(graph.target)
         if added and added.labels and len(added.labels.labelled):
-            chosen = predictor.decide(probabilities)
+            chosen = predictor.decide(probabilities())
             summary += _scored(chosen, added.labels, predictor.info.get("majority_class"))
     console.print(titled_rows(summary))
     for path in filter(None, outputs.values()):

@@ -1,23 +1,17 @@
 """Scoring answers as a task scores its own."""
 
-from typing import Final
-
 import numpy as np
 import torch
-from torchmetrics.functional import f1_score
 
 from zoo.graph import Labels, Split
+from zoo.nn.scores import micro_and_macro_f1
 
 
 def f1_scores(answers: np.ndarray, truth: Labels) -> dict[str, float]:
     """Micro- and macro-F1 of answers that are shaped like the true values."""
-    kind: Final = "multilabel" if truth.multilabel else "multiclass"
-    size, tensors = len(truth.classes), (torch.tensor(answers), torch.tensor(truth.values))
+    tensors = torch.tensor(answers), torch.tensor(truth.values)
     return {
-        f"{average}_f1": f1_score(
-            *tensors, kind, num_classes=size, num_labels=size, average=average
-        ).item()
-        for average in ("micro", "macro")
+        name: f1.item() for name, f1 in micro_and_macro_f1(*tensors, len(truth.classes)).items()
     }
 
 

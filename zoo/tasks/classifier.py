@@ -2,19 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Final, Literal
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule
 from torch import Tensor
-from torchmetrics.functional import f1_score
 
 from zoo.errors import InputError, require_within
 from zoo.graph import Schema
 from zoo.nn.average import MovingAverage
 from zoo.nn.batch import NodeBatch
 from zoo.nn.network import NodeNetwork
+from zoo.nn.scores import micro_and_macro_f1
 from zoo.nn.settings import EncoderSettings
 from zoo.tasks.threshold import best_threshold
 
@@ -167,15 +167,11 @@ class NodeClassifier(LightningModule):
         return logits.float().masked_fill(best & self.labels_never_empty, torch.inf)
 
     def _score(self, stage: str, batch: NodeBatch) -> None:
-        logits, size = self(batch), len(self.schema.classes)
+        logits = self(batch)
         assert batch.labels is not None
-        task: Final = "multilabel" if self.schema.multilabel else "multiclass"
         if self.schema.multilabel and self.validating_a_fit:
             self.threshold.copy_(best_threshold(self._force_best(logits), batch.labels))
-        chosen = self.decide(logits)
-        scores = {f"{stage}/loss": self.node_losses(logits, batch).mean()}
-        for average in ("micro", "macro"):
-            scores[f"{stage}/{average}_f1"] = f1_score(
-                chosen, batch.labels, task, num_classes=size, num_labels=size, average=average
-            )
-        self.log_dict(scores, batch_size=len(batch.nodes))
+        scores = {"loss": self.node_losses(logits, batch).mean()}
+        scores |= micro_and_macro_f1(self.decide(logits), batch.labels, len(self.schema.classes))
+        named = {f"{stage}/{name}": value for name, value in scores.items()}
+        self.log_dict(named, batch_size=len(batch.nodes))

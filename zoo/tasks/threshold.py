@@ -8,7 +8,7 @@ LIMIT = 30.0
 
 
 def best_threshold(logits: Tensor, flags: Tensor) -> Tensor:
-    """The logit to cut at for the best micro-F1; of equally good ones, that nearest 0.
+    """The logit to cut at for the best micro-F1, as near 0 as its gap in the logits allows.
 
     F1 rewards naming a class well before it is more likely than not, so 0 is seldom the best.
     """

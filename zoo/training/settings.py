@@ -31,8 +31,7 @@ class TrainerSettings:
 
     def __post_init__(self) -> None:
         require_within("max_epochs", self.max_epochs, 1)
-        if self.patience is not None:
-            require_within("patience", self.patience, 1)
+        require_within("patience", self.patience, 1)
         require_within("save_seconds", self.save_seconds, 0)
         if self.monitor is not None:
             require_choice("monitor", self.monitor, get_args(Monitor))

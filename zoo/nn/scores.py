@@ -1,0 +1,17 @@
+"""The scores of a classification, apart from the tasks so that predicting needs no Lightning."""
+
+from typing import Final
+
+from torch import Tensor
+from torchmetrics.functional import f1_score
+
+
+def micro_and_macro_f1(answers: Tensor, truth: Tensor, num_classes: int) -> dict[str, Tensor]:
+    """Score class numbers ``[n]``, or 0/1 flags ``[n, classes]``."""
+    kind: Final = "multilabel" if truth.ndim == 2 else "multiclass"
+    return {
+        f"{average}_f1": f1_score(
+            answers, truth, kind, num_classes=num_classes, num_labels=num_classes, average=average
+        )
+        for average in ("micro", "macro")
+    }

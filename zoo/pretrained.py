@@ -1,0 +1,93 @@
+"""Finding a pretrained model's files, and the device and number format to run it in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import xxhash
+
+from zoo.errors import InputError
+
+_DECISIVE_SUFFIXES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model on the Hugging Face Hub at one commit, or in a folder with one content."""
+
+    name: str
+    revision: str
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.name).is_dir()
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """What keys its outputs. A folder may move, so only its content counts."""
+        return {"name": "" if self.is_folder else self.name, "revision": self.revision}
+
+    @property
+    def hub_revision(self) -> str | None:
+        """The ``revision`` argument of ``from_pretrained``."""
+        return None if self.is_folder else self.revision
+
+
+def pin(name: str, revision: str | None = None) -> Pretrained:
+    """Fix which files a name means. A downloaded model stays the same when the Hub's moves on."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        content = _hash_folder(folder)
+        if revision not in (None, content):
+            raise InputError(
+                f"The model in {folder} is not the revision {revision}. Restore its files, or fit "
+                "again without naming a revision."
+            )
+        return Pretrained(str(folder.resolve()), content)
+
+    import huggingface_hub as hub
+
+    try:
+        config = hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        if not isinstance(config, str):
+            config = hub.hf_hub_download(name, "config.json", revision=revision)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The model {name!r} is no folder, and the Hugging Face Hub did not give it. Check its "
+            "name and the network; a gated model also needs HF_TOKEN. "
+            f"({str(error).splitlines()[0]})"
+        ) from error
+    return Pretrained(name, Path(config).parent.name)
+
+
+def choose_device(wish: str = "auto") -> torch.device:
+    """The CPU, or this process's current GPU."""
+    if wish == "cuda" and not torch.cuda.is_available():
+        raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu or auto.")
+    if wish == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def quickest_dtype(device: torch.device) -> torch.dtype:
+    """16 bits where the hardware multiplies them itself; emulated, they are slower than 32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    abilities = torch.cpu.get_capabilities()
+    native = any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16", "sve_bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+def _hash_folder(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{folder} holds no config.json. Give the folder of a saved model.")
+    digest = xxhash.xxh3_128()
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder).as_posix()
+        if path.suffix in _DECISIVE_SUFFIXES and not relative.startswith("."):
+            digest.update(relative.encode())
+            with path.open("rb") as file:
+                while block := file.read(1 << 24):
+                    digest.update(block)
+    return digest.hexdigest()

@@ -13,6 +13,7 @@ from zoo.errors import InputError, require_choice
 from zoo.features import FeatureSettings, Pipeline
 from zoo.features.pipeline import FEATURIZERS
 from zoo.graph import Layout, Schema
+from zoo.llm.settings import LLMSettings
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.network import NodeNetwork
@@ -27,10 +28,27 @@ SETTINGS: dict[str, type[EncoderSettings]] = {
 }
 """By the kind of network that a checkpoint names."""
 
-LATER_SETTINGS: dict[str, Any] = {}
+LATER_SETTINGS: dict[str, Any] = {
+    "num_keywords": 20,
+    "decoding": "auto",
+    "prompt": "default",
+    "document_noun": "text",
+    "max_characters": 6000,
+    "max_keyword_terms": 3000,
+    "keyword_unit": "word",
+    "embedding_model": "sentence-transformers/all-MiniLM-L6-v2",
+    "embedding_revision": None,
+}
 """For each setting that older checkpoints lack, the value that gives their behaviour.
 
 Defaults never stand in, since a change to one would alter old models.
+"""
+
+LOCAL_SETTINGS: dict[str, Any] = {"llm": LLMSettings(), "embedding_device": "auto"}
+"""Feature settings that a checkpoint neither holds nor may set, with their values after loading.
+
+They say where and how models run, and a stranger's checkpoint must not choose where texts are sent.
+The fitted state names the models themselves.
 """
 
 
@@ -52,6 +70,9 @@ class Model:
         kind = "ssda" if isinstance(self.network, AugmentedNetwork) else "classifier"
         state, arrays = _split_state(self.pipeline)
         arrays |= {f"network.{name}": w.numpy() for name, w in self.network.state_dict().items()}
+        features = {
+            k: v for k, v in asdict(self.pipeline.settings).items() if k not in LOCAL_SETTINGS
+        }
         values = {
             "info": self.info,
             "schema": self.schema.to_json(),
@@ -65,7 +86,7 @@ class Model:
                 "threshold": self.threshold,
                 "labels_never_empty": self.labels_never_empty,
             },
-            "features": {"settings": asdict(self.pipeline.settings), "state": state},
+            "features": {"settings": features, "state": state},
         }
         write_checkpoint(folder, values, arrays)
 
@@ -93,7 +114,9 @@ class Model:
         return cls(
             schema=schema,
             layout=None if values["layout"] is None else Layout.from_json(values["layout"]),
-            pipeline=Pipeline(_settings(FeatureSettings, features["settings"]), state),
+            pipeline=Pipeline(
+                _settings(FeatureSettings, features["settings"] | LOCAL_SETTINGS), state
+            ),
             network=frozen_network(schema, settings, weights),
             temperature=values["output"]["temperature"],
             threshold=values["output"]["threshold"],

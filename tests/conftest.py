@@ -1,3 +1,9 @@
+import json
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -50,3 +56,89 @@ def make_papers():
 @pytest.fixture
 def papers():
     return planted_graph()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Keeps every test, and the processes that it starts, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAGZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("TAGZOO_CACHE", str(folder))
+    return folder
+
+
+class ChatServer(ThreadingHTTPServer):
+    """An OpenAI-compatible server on loopback, whose keywords are the words of the text.
+
+    `requests` and `headers` record what it was sent. Set `respond` to a function from a request's
+    body to a reply's text, to (status, JSON or bytes, headers), or to None for hanging up.
+    """
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), ChatHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.headers = [], []
+        self.respond = self.keywords
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    @staticmethod
+    def keywords(body):
+        words = re.findall(r"\w{3,}", body["messages"][-1]["content"].lower())
+        return ", ".join(dict.fromkeys(words)) or "nothing"
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+
+class ChatHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(body)
+        self.server.headers.append(self.headers)
+        known = self.path == "/v1/chat/completions"
+        response = self.server.respond(body) if known else (404, b"Not Found", {})
+        if isinstance(response, str):
+            choice = {"message": {"content": response}, "finish_reason": "stop"}
+            asked = sum(len(message["content"].split()) for message in body["messages"])
+            usage = {"prompt_tokens": asked, "completion_tokens": len(response.split())}
+            response = 200, {"choices": [choice], "usage": usage}, {}
+        if response is not None:
+            with suppress(ConnectionError):
+                self.send(*response)
+
+    def send(self, status, content, headers):
+        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(content)} | headers).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(scope="session")
+def start_llm_server():
+    """For a second server, or a fixture that outlives one test."""
+    servers = []
+    yield lambda: servers.append(ChatServer()) or servers[-1]
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def llm_server(start_llm_server, empty_cache):
+    """A server that has been asked nothing, and a cache that holds nothing."""
+    server = start_llm_server()
+    yield server
+    server.stop()

@@ -1,0 +1,143 @@
+"""Reading keywords out of whatever a chat model wrote. Every pattern takes linear time."""
+
+import json
+import re
+
+MOST_WORDS, MOST_CHARACTERS = 8, 100
+"""Anything longer is a sentence."""
+
+_SEPARATORS = ",;|\n\u2022\u3001\uff0c\uff1b"
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"
+_KEYWORDS = r"(?:key[ -]?(?:word|phrase|term)s?\b|关键词|關鍵詞|キーワード)"
+
+_BEFORE_ANSWER = re.compile(r"</think(?:ing)?>|\[/INST\]", re.I)
+_AFTER_ANSWER = re.compile(r"<think(?:ing)?>|</s>|<\|\w{1,20}\|>", re.I)
+_HEADER = re.compile(rf"^[#* ]{{0,8}}{_KEYWORDS}\**+[:\uff1a](?=\W*+\w)", re.I | re.M)
+_JSON = re.compile(r"(?:^|:) ?[\[{][\s{]{0,40}\"", re.M)
+_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?|".*', re.S)
+_MARKUP = re.compile(r"\*\*|```\w*|</?(?:b|i|em|strong|li|ul|ol|p|br|keywords?)>")
+_MARKER = re.compile(r"(?:[-*+\u2013\u2014] |\(?\d{1,3}(?:[.)](?!\d)|[:\u3001] ?(?!\d))|\d+ - ) ?")
+_LATER_NUMBER = re.compile(r" \(?\d{1,3}[.)] ")
+_COLON = re.compile(r":(?: |$)|\uff1a")
+_DASH = re.compile(r" [-\u2013\u2014] ")
+_INTRODUCTION = re.compile(rf"{_KEYWORDS}|\b(?:here|list|terms|answer|output|following)\b", re.I)
+_OTHER_LABEL = re.compile(r"(?:\w+ )?(?:abstract|text|document|title|note|explanation|user)", re.I)
+_LEAD_IN = re.compile(
+    r"^(?:(?:sure|certainly|of course|okay|ok)[!,.] ?)?"
+    rf"(?:the [^,.]{{0,60}}?{_KEYWORDS}[^,.]{{0,60}}? (?:are|include) (?!not))?",
+    re.I,
+)
+_CHATTER = re.compile(
+    r"(?:^|(?<=[.!?]) )(?:i(?:['\u2019](?:m|ve|d|ll)| am| can| could| do| have| hope"
+    r"| apologi[sz]e| will| would| was| need)|here(?:['\u2019]s| is| are)|there (?:is|are)"
+    r"|these |this (?:is|list|text|abstract|paper|document)|we |you |note that|let me|hope th"
+    r"|please |sorry|unfortunately|as an ai,|as an ai (?:language )?model|feel free|thank you"
+    r"|the (?:\w+ )?(?:text|abstract|document) (?:is|does|has|contains|you)\b"
+    r"|no (?:\w+ )?key ?words|抱歉|对不起|申し訳)",
+    re.I,
+)
+# Commas stay within brackets, and in 1,000 and 1,2-diol.
+_ITEM = re.compile(rf"(?:\([^()]{{0,80}}\)|(?<=\d),(?=\d{{3}}\b|\d-)|[^{_SEPARATORS}])++")
+_CUT_NUMBER = re.compile(r"(?<=\d),\d{0,3}\Z")
+_EMPHASIS = re.compile(r"\*(.+)\*|_([^_]+)_|__(.+ .+)__|\(([^()]+)\)")
+_INITIALS = re.compile(r"\b\w\.\w$")
+_FILLERS = frozenset({"etc", "n/a", "none", "keywords", "and more", "and so on"})
+
+
+def parse_keywords(reply: str, *, finished: bool) -> list[str]:
+    """The distinct keywords of a reply, in its order. A refusal has none.
+
+    Args:
+        reply: The model's own words, with any reasoning, preamble or markup.
+        finished: Whether the reply ended of itself. If not, its last keyword may be half of one.
+    """
+    answer = _AFTER_ANSWER.split(_BEFORE_ANSWER.split(reply)[-1], maxsplit=1)[0]
+    if header := _HEADER.search(answer):
+        answer = answer[header.start() :]
+    if opening := _JSON.search(answer):
+        items = _json_items(answer[opening.start() :])
+    else:
+        lines = (answer if finished else _without_last_item(answer)).splitlines()
+        items = [item for line in lines for item in _line_items(line)]
+    distinct: dict[str, str] = {}
+    for item in filter(_is_keyword, map(_bare, items)):
+        distinct.setdefault(item.casefold(), item)
+    return list(distinct.values())
+
+
+def _without_last_item(answer: str) -> str:
+    answer = _CUT_NUMBER.sub("", answer)
+    return answer[: max(map(answer.rfind, _SEPARATORS)) + 1]
+
+
+def _json_items(answer: str) -> list[str]:
+    """The closed strings that are no names of fields, so JSON that was cut off is read too."""
+    end = max(answer.rfind("]"), answer.rfind("}"))
+    items = []
+    for string, colon in _JSON_STRING.findall(answer if end < 0 else answer[:end]):
+        if string and not colon:
+            try:
+                items.append(json.loads(string, strict=False))
+            except ValueError:
+                items.append(string)
+    return _ITEM.findall(items[0]) if len(items) == 1 else items
+
+
+def _line_items(line: str) -> list[str]:
+    line = " ".join(_MARKUP.sub("", line).split())
+    if line.startswith(("# ", "##")):
+        line = line.partition(":")[2].lstrip()
+    line = _without_label(line)
+    line = _CHATTER.split(_LEAD_IN.sub("", line), maxsplit=1)[0]
+    if _MARKER.match(line):
+        line = _LATER_NUMBER.sub(",", line)
+    items = _ITEM.findall(line)
+    if len(items) > 1:
+        items[-1] = items[-1].strip().removeprefix("and ")
+    return [] if _is_prose(items) else items
+
+
+def _without_label(line: str) -> str:
+    """Keep the side of a colon that holds keywords: they may be introduced, or explained."""
+    marker = _MARKER.match(line)
+    body = line[marker.end() :] if marker else line
+    head, *tails = _COLON.split(body, maxsplit=1)
+    if not tails:
+        return _DASH.split(line, maxsplit=1)[0] if marker else line
+    tail = tails[0].strip()
+    if not tail or _OTHER_LABEL.fullmatch(head):
+        return ""
+    if _INTRODUCTION.search(head) and not marker:
+        return tail
+    if len(_ITEM.findall(head)) > 1:
+        return f"{head},{tail}"
+    listed = _ITEM.findall(tail)
+    is_list = len(listed) > 1 and all(len(item.split()) <= MOST_WORDS // 2 for item in listed)
+    return tail if is_list or re.match(_KEYWORDS, head, re.I) else head
+
+
+def _is_prose(items: list[str]) -> bool:
+    """A sentence has commas too, but most of its words lie in long stretches between them."""
+    lengths = [len(item.split()) for item in items]
+    return 2 * sum(length for length in lengths if length > MOST_WORDS) > sum(lengths)
+
+
+def _bare(item: str) -> str:
+    item = " ".join(item.split())
+    if marker := _MARKER.match(item):
+        item = item[marker.end() :]
+    if item.count("[") != item.count("]") or item.startswith("["):
+        item = item.strip("[].")
+    stem = item.lstrip(f"{_QUOTES} ").rstrip(f"{_QUOTES} .!\u2026\u3002")
+    if len(stem) <= MOST_CHARACTERS and (emphasis := _EMPHASIS.fullmatch(stem)):
+        stem = emphasis[emphasis.lastindex or 0].strip()
+    return f"{stem}." if _INITIALS.search(stem) and f"{stem}." in item and stem.isupper() else stem
+
+
+def _is_keyword(item: str) -> bool:
+    return (
+        len(item) <= MOST_CHARACTERS
+        and len(item.split()) <= MOST_WORDS
+        and any(map(str.isalnum, item))
+        and item.casefold() not in _FILLERS
+    )

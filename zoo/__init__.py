@@ -12,8 +12,12 @@ if TYPE_CHECKING:
 __all__ = ["Graph", "InputError", "load"]
 
 
-def load(folder: str | PathLike[str]) -> "Predictor":
-    """Open a checkpoint, or the one in a run's folder. No code in it is run."""
+def load(folder: str | PathLike[str], llm_url: str | None = None) -> "Predictor":
+    """Open a checkpoint, or the one in a run's folder. No code in it is run.
+
+    Args:
+        llm_url: For a model whose keywords came from a server, the server to ask about new texts.
+    """
     from zoo.predictor import Predictor  # Importing torch takes seconds.
 
-    return Predictor.load(folder)
+    return Predictor.load(folder, llm_url)

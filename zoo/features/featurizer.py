@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from zoo.features.settings import FeatureSettings
-from zoo.graph import Graph, Matrix
+from zoo.features.workshop import Workshop
+from zoo.graph import Graph, Matrix, Nodes
 
 State = dict[str, Any]
 """What fitting learnt: numeric arrays and JSON values only, so that a checkpoint can hold it."""
@@ -15,16 +16,24 @@ State = dict[str, Any]
 Fitted = tuple[State, Matrix]
 
 
+class Column(NamedTuple):
+    """What one feature stands for."""
+
+    part: str
+    """The featurizer that makes it."""
+    name: str
+
+
 @dataclass(frozen=True)
 class Featurizer(ABC):
     """One source of features for one node type at a time. It never reads labels."""
 
     settings: FeatureSettings
-    train: np.ndarray | None = None
-    """The training rows of the target type, if known."""
+    workshop: Workshop
 
     needs: ClassVar[str]
     """What the nodes must have, for messages."""
+    reads: ClassVar[Literal["text", "x", "numeric", "edges"]]
 
     @abstractmethod
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
@@ -33,3 +42,17 @@ class Featurizer(ABC):
     @abstractmethod
     def transform(self, graph: Graph, node_type: str, state: State) -> Matrix:
         """Give float32 rows, each independent of the others, and zero if its node has nothing."""
+
+    @abstractmethod
+    def columns(self, node_type: str, state: State) -> list[str]:
+        """Name the columns, in order."""
+
+
+def texts_of(nodes: Nodes) -> list[str]:
+    """The nodes' texts, blank if they have none."""
+    return [""] * len(nodes) if nodes.text is None else list(nodes.text)
+
+
+def written(texts: list[str]) -> np.ndarray:
+    """Flag the texts that are not blank."""
+    return np.array([bool(text.strip()) for text in texts], bool)

@@ -17,6 +17,7 @@ class Given(Featurizer):
     """
 
     needs = "numbers (x)"
+    reads = "x"
 
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         x = graph.nodes[node_type].x
@@ -39,6 +40,9 @@ class Given(Featurizer):
                 f"fitted on {state['width']}. Give the same columns, or fit again."
             )
         return _normalise(_convert(x, state["sparse"]), state)
+
+    def columns(self, node_type: str, state: State) -> list[str]:
+        return [f"x[{number}]" for number in range(state["width"])]
 
 
 def _convert(x: Matrix, sparse: bool) -> Matrix:

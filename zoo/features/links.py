@@ -15,6 +15,7 @@ class Links(Featurizer):
     """
 
     needs = "edges"
+    reads = "edges"
 
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         adjacency, names = _neighbours(graph, node_type)
@@ -30,6 +31,10 @@ class Links(Featurizer):
     def transform(self, graph: Graph, node_type: str, state: State) -> csr_array:
         counts = _fold(*_neighbours(graph, node_type), state["neighbours"], len(state["idf"]))
         return weigh_counts(counts, state["idf"])
+
+    def columns(self, node_type: str, state: State) -> list[str]:
+        # Where neighbours share a column, it goes by the commonest of them.
+        return state["neighbours"][: len(state["idf"])]
 
 
 def _neighbours(graph: Graph, node_type: str) -> tuple[csr_array, list[str]]:

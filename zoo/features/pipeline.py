@@ -1,27 +1,38 @@
 """Choosing, fitting and joining the featurizers of each node type."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, issparse
 
 from zoo.errors import InputError
-from zoo.features.featurizer import Featurizer, Fitted, State
+from zoo.features.account import Account, Stage, share
+from zoo.features.featurizer import Column, Featurizer, Fitted, State, texts_of, written
 from zoo.features.given import Given
+from zoo.features.keywords.dense import DenseKeywords
+from zoo.features.keywords.featurizer import KeywordFeaturizer, Keywords
+from zoo.features.keywords.sparse import SparseKeywords
 from zoo.features.links import Links
 from zoo.features.numeric import Numeric
+from zoo.features.sbert import Sbert
 from zoo.features.settings import FeatureSettings
 from zoo.features.tfidf import Tfidf
 from zoo.features.weighting import filled_rows, scale_rows
-from zoo.graph import Graph, Matrix
+from zoo.features.workshop import OpenModels, Workshop
+from zoo.graph import Graph, Layout, Matrix
 
 FEATURIZERS: dict[str, type[Featurizer]] = {
     "tfidf": Tfidf,
     "given": Given,
     "links": Links,
     "numeric": Numeric,
+    "sbert": Sbert,
+    "keywords_dense": DenseKeywords,
+    "keywords": SparseKeywords,
 }
+"""In the order of fitting: whatever another part may refuse comes before the LLM's time."""
 
 Fits = dict[tuple[str, str], Fitted]
 """By node type and featurizer name."""
@@ -37,6 +48,13 @@ class Pipeline:
     settings: FeatureSettings
     state: dict[str, dict[str, State]] | None = None
     """By node type, then by featurizer name in column order. None until fitted."""
+    layout: Layout | None = None
+    """Of the fitted graph's tables. It names the numeric columns."""
+    account: Account = field(default_factory=Account)
+    """Of the latest fit or transform."""
+    keywords: dict[str, Keywords] = field(default_factory=dict, repr=False)
+    """By node type, the keywords that the fit extracted for each node."""
+    _models: OpenModels = field(default_factory=OpenModels, repr=False)
 
     def fit(self, graph: Graph, train: np.ndarray | None = None) -> Self:
         """Learn from all nodes, labelled or not, and from no label.
@@ -49,11 +67,17 @@ class Pipeline:
 
     def fit_transform(self, graph: Graph, train: np.ndarray | None = None) -> Graph:
         """Fit and transform, reading each text once."""
+        # These models are let go afterwards, since training needs their memory.
+        workshop = Workshop(OpenModels(), graph.layout, train)
         # Numeric columns were asked for by name, so they join whichever features are chosen.
-        numeric = self._fit_part("numeric", graph, train)
-        auto = self.settings.parts == ("auto",)
-        fits = self._fit_auto(graph, numeric) if auto else self._fit_named(graph) | numeric
+        numeric = self._fit_part("numeric", graph, workshop)
+        if self.settings.parts == ("auto",):
+            fits = self._fit_auto(graph, workshop, numeric)
+        else:
+            fits = self._fit_named(graph, workshop) | numeric
         self.state = {node_type: {} for node_type in graph.nodes}
+        self.layout, self.account = graph.layout, workshop.account
+        self.keywords = {name: done.keywords for name, done in workshop.extractions.items()}
         blocks: dict[str, list[Matrix]] = {node_type: [] for node_type in graph.nodes}
         for (node_type, name), (state, block) in fits.items():
             self.state[node_type][name] = state
@@ -64,60 +88,111 @@ class Pipeline:
         """Give the pipeline for other training rows: this one, unless it depends on them."""
         if self.state is None or "numeric" not in self.state[graph.target]:
             return self
-        numeric, _ = self._fit_part("numeric", graph, train)[graph.target, "numeric"]
+        workshop = Workshop(self._models, self.layout, train)
+        numeric, _ = self._fit_part("numeric", graph, workshop)[graph.target, "numeric"]
         states = self.state[graph.target] | {"numeric": numeric}
         return replace(self, state=self.state | {graph.target: states})
 
     def transform(self, graph: Graph) -> Graph:
         """Featurise a graph with the fitted node types. Unseen words and neighbours count for 0."""
-        if self.state is None:
-            raise RuntimeError("Call fit before transform.")
-        if unseen := [node_type for node_type in graph.nodes if node_type not in self.state]:
+        if unseen := [node_type for node_type in graph.nodes if node_type not in self._fitted]:
             raise InputError(
                 f"The features were fitted without {unseen[0]!r} nodes. "
-                f"Keep to the types {', '.join(self.state)}, or fit again."
+                f"Keep to the types {', '.join(self._fitted)}, or fit again."
             )
-        blocks = {
-            node_type: [
-                FEATURIZERS[name](self.settings).transform(graph, node_type, state)
-                for name, state in self.state[node_type].items()
-            ]
-            for node_type in graph.nodes
-        }
+        workshop = Workshop(self._models, self.layout)
+        blocks: dict[str, list[Matrix]] = {node_type: [] for node_type in graph.nodes}
+        for node_type, own in blocks.items():
+            for name, state in self._fitted[node_type].items():
+                featurizer, start = FEATURIZERS[name](self.settings, workshop), perf_counter()
+                own.append(featurizer.transform(graph, node_type, state))
+                _record(workshop.account, name, graph, node_type, own[-1], start)
+        self.account = workshop.account
         return _with_features(graph, blocks)
 
-    def _fit_auto(self, graph: Graph, numeric: Fits) -> Fits:
-        content = self._fit_part("tfidf", graph) | self._fit_part("given", graph) | numeric
-        if fits := content or self._fit_part("links", graph):
+    def parts(self, node_type: str) -> dict[str, tuple[Featurizer, State]]:
+        """A type's featurizers by name, in column order, each with what it learnt."""
+        workshop = Workshop(self._models, self.layout)
+        return {
+            name: (FEATURIZERS[name](self.settings, workshop), state)
+            for name, state in self._fitted[node_type].items()
+        }
+
+    def columns(self, node_type: str) -> list[Column]:
+        """Each of a type's feature columns, in order."""
+        return [
+            Column(part, name)
+            for part, (featurizer, state) in self.parts(node_type).items()
+            for name in featurizer.columns(node_type, state)
+        ]
+
+    def served_from(self, url: str) -> Self:
+        """Give a restored pipeline the address of the server that it was fitted through."""
+        for node_type in self._fitted:
+            for featurizer, state in self.parts(node_type).values():
+                if isinstance(featurizer, KeywordFeaturizer) and state["llm"]["served"]:
+                    llm = replace(self.settings.llm, name=state["llm"]["name"], url=url)
+                    return replace(self, settings=replace(self.settings, llm=llm))
+        raise InputError(
+            "This model was not fitted through an LLM server, so it would not use one. "
+            "Leave out the server's URL."
+        )
+
+    @property
+    def _fitted(self) -> dict[str, dict[str, State]]:
+        if self.state is None:
+            raise RuntimeError("Call fit before transform.")
+        return self.state
+
+    def _fit_auto(self, graph: Graph, workshop: Workshop, numeric: Fits) -> Fits:
+        content = self._fit_part("tfidf", graph, workshop) | self._fit_part(
+            "given", graph, workshop
+        )
+        if fits := content | numeric or self._fit_part("links", graph, workshop):
             return fits
         raise InputError(
             "The graph has no text, numbers or edges to learn from. Add one of them; text counts "
             "only where nodes share words."
         )
 
-    def _fit_named(self, graph: Graph) -> Fits:
-        fits: Fits = {}
-        for name in self.settings.parts:
-            if not (part := self._fit_part(name, graph)):
+    def _fit_named(self, graph: Graph, workshop: Workshop) -> Fits:
+        parts: dict[str, Fits] = {}
+        for name in sorted(self.settings.parts, key=list(FEATURIZERS).index):
+            parts[name] = self._fit_part(name, graph, workshop)
+            if not parts[name]:
                 raise InputError(
                     f"The features {name!r} need {FEATURIZERS[name].needs}, and no node of this "
                     "graph has any. Use the features 'auto', which take what the graph has."
                 )
-            fits |= part
-        return fits
+        return {key: fitted for name in self.settings.parts for key, fitted in parts[name].items()}
 
-    def _fit_part(self, name: str, graph: Graph, train: np.ndarray | None = None) -> Fits:
-        featurizer = FEATURIZERS[name](self.settings, train)
-        return {
-            (node_type, name): fitted
-            for node_type in graph.nodes
-            if (fitted := featurizer.fit_transform(graph, node_type))
-        }
+    def _fit_part(self, name: str, graph: Graph, workshop: Workshop) -> Fits:
+        featurizer, fits = FEATURIZERS[name](self.settings, workshop), {}
+        for node_type in graph.nodes:
+            start = perf_counter()
+            if fitted := featurizer.fit_transform(graph, node_type):
+                fits[node_type, name] = fitted
+                _record(workshop.account, name, graph, node_type, fitted[1], start)
+        return fits
 
 
 def build(settings: FeatureSettings | str = "auto") -> Pipeline:
     """Make an unfitted pipeline from its settings, or from a name such as ``tfidf+given``."""
     return Pipeline(FeatureSettings(settings) if isinstance(settings, str) else settings)
+
+
+def _record(
+    account: Account, name: str, graph: Graph, node_type: str, block: Matrix, start: float
+) -> None:
+    detail = f"{block.shape[0]:,} {node_type} nodes, {block.shape[1]:,} columns"
+    account.stages.append(Stage(name, perf_counter() - start, detail))
+    if FEATURIZERS[name].reads == "text":
+        has_text = written(texts_of(graph.nodes[node_type]))
+        if empty := (has_text & ~filled_rows(block)).sum():
+            account.notes.append(
+                f"{share(empty, has_text.sum(), f'{node_type} texts')} have empty {name} rows, "
+                "for want of a term that these features know."
+            )
 
 
 def _with_features(graph: Graph, blocks: dict[str, list[Matrix]]) -> Graph:

@@ -27,8 +27,8 @@ class FeatureSettings:
     min_documents: int = 2
     """In how many texts a term must occur. A term of one text alone can only be memorised."""
     raw: bool = False
-    """Leave the graph's own numbers and keyword counts as they are, instead of weighting or
-    standardising them."""
+    """Leave the graph's own numbers, and keywords' counts and means, as they are, instead of
+    weighting or standardising them."""
     max_link_width: int = 20_000
     """The most columns that links uses. Beyond that, neighbours share columns."""
     llm: LLMSettings = field(default_factory=LLMSettings)

@@ -51,15 +51,15 @@ def count_terms(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
     """
     # Splitting bytes is several times faster than a pattern, and the pieces repeat, so the
     # pattern and the stemmer see each distinct piece once. A product then joins the two counts.
-    piece_counts, pieces = _count(
+    piece_counts, pieces = count_strings(
         text.encode(errors="replace").translate(_FOLD_ASCII).split() for text in texts
     )
     stemmer = Stemmer("porter", 0)
-    term_counts, terms = _count(_terms(piece.decode(), stemmer) for piece in pieces)
+    term_counts, terms = count_strings(_terms(piece.decode(), stemmer) for piece in pieces)
     return piece_counts @ term_counts, terms
 
 
-def _count(rows: Iterable[list[AnyStr]]) -> tuple[csr_array, list[AnyStr]]:
+def count_strings(rows: Iterable[list[AnyStr]]) -> tuple[csr_array, list[AnyStr]]:
     """Count each row's strings, numbering them as they first appear."""
     numbers: dict[AnyStr, int] = defaultdict(count().__next__)
     columns: list[int] = []

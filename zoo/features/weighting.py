@@ -14,9 +14,13 @@ def inverse_document_frequency(counts: csr_array) -> np.ndarray:
 
 def weigh_counts(counts: csr_array, idf: np.ndarray) -> csr_array:
     """Multiply the columns by their weights, and give every row that is not blank unit norm."""
-    weighted = counts @ diags_array(idf)
-    norms = np.sqrt(weighted.power(2).sum(axis=1))
-    return scale_rows(weighted, 1 / np.where(norms > 0, norms, 1))
+    return unit_rows(counts @ diags_array(idf))
+
+
+def unit_rows(x: Matrix) -> Matrix:
+    """Give every row that is not blank unit norm."""
+    norms = np.sqrt((x**2).sum(axis=1))
+    return scale_rows(x, 1 / np.where(norms > 0, norms, 1))
 
 
 def scale_rows(x: Matrix, factors: np.ndarray) -> Matrix:
@@ -37,3 +41,18 @@ def move_columns(counts: csr_array, destinations: list[int], width: int) -> csr_
     columns = np.array(destinations, np.int64)
     kept = np.flatnonzero(columns >= 0)
     return counts @ csr_array((np.ones(len(kept)), (kept, columns[kept])), (len(columns), width))
+
+
+def spread_rows(x: Matrix, places: np.ndarray) -> Matrix:
+    """Put the rows, in order, where ``places`` is true, and zeros elsewhere."""
+    starts = np.r_[0, places.cumsum()]
+    if isinstance(x, csr_array):
+        return csr_array((x.data, x.indices, x.indptr[starts]), (len(places), x.shape[1]))
+    spread = np.zeros((len(places), x.shape[1]), x.dtype)
+    spread[places] = x
+    return spread
+
+
+def narrow(counts: np.ndarray) -> np.ndarray:
+    """Whole numbers from 0 up, in the fewest bytes."""
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))))

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from zoo.errors import InputError
+from zoo.features.numeric import numeric_columns
+from zoo.features.pipeline import FEATURIZERS
 from zoo.graph import Edges, Graph, Layout, Nodes, Relation, Schema
 from zoo.predictor.model import Model
-from zoo.predictor.words import numeric_columns
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -71,12 +72,13 @@ def require_content(nodes: Mapping[str, Nodes], layout: Layout | None, model: Mo
     for name, parts in (model.pipeline.state or {}).items():
         own = nodes[name]
         contents = {
-            "tfidf": (own.text, "text"),
-            "given": (own.x, "numbers"),
+            "text": (own.text, "text"),
+            "x": (own.x, "numbers"),
             "numeric": (own.numeric, "numeric columns"),
         }
-        for part, (content, words) in contents.items():
-            if len(own) and part in parts and content is None:
+        read = {FEATURIZERS[part].reads for part in parts}
+        for kind, (content, words) in contents.items():
+            if len(own) and kind in read and content is None:
                 raise InputError(
                     f"The model reads the {words} of {name!r} nodes, and these have none. {REMEDY}"
                 )

@@ -10,10 +10,12 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from zoo.features import Column
+from zoo.features.featurizer import texts_of
 from zoo.nn.batch import GraphTensors
 from zoo.predictor.field import receptive_field
 from zoo.predictor.indexed import IndexedGraph, union
-from zoo.predictor.words import Column, name_columns, spellings
+from zoo.predictor.words import Wording, readable_gains
 
 T = TypeVar("T")
 
@@ -39,11 +41,13 @@ def explain(
 ) -> list[Explanation]:
     """Explain why each node has the classes flagged in its row of ``chosen``."""
     model = graph.model
-    columns = {name: name_columns(model, name) for name in model.schema.node_types}
+    wordings = {name: Wording(model.pipeline, name) for name in model.schema.node_types}
+    if (own := wordings[model.schema.target]).embeds and len(codes):
+        own.prepare(texts_of(graph.subgraph(union(codes)).nodes[model.schema.target]))
     explanations = []
     with torch.inference_mode(False), torch.enable_grad():
         for members, field in _groups(graph, codes):
-            tracing = _Pass(graph, field, columns)
+            tracing = _Pass(graph, field, wordings)
             for member in members:
                 row = int(field.searchsorted(codes[member]))
                 explanations.append(tracing.explain(row, torch.tensor(chosen[member]), count))
@@ -70,9 +74,9 @@ class _Pass:
     """One forward pass, kept to be differentiated for one node after another."""
 
     def __init__(
-        self, graph: IndexedGraph, field: np.ndarray, columns: Mapping[str, list[Column]]
+        self, graph: IndexedGraph, field: np.ndarray, wordings: Mapping[str, Wording]
     ) -> None:
-        self.columns = columns
+        self.wordings = wordings
         self.network, self.multilabel = graph.model.network, graph.model.schema.multilabel
         self.graph = graph.subgraph(field)
         tensors = GraphTensors.from_graph(self.graph)
@@ -94,14 +98,7 @@ class _Pass:
             (name, other): gain + features.get(Column("links", f"{name}:{other}"), 0)
             for (name, other), gain in self._link_gains(row, chosen, by_link).items()
         }
-        # Beside words, unnamed numbers would only take up room.
-        hidden = {"links", "given"} if any(c.part == "tfidf" for c in features) else {"links"}
-        content = {column: gain for column, gain in features.items() if column.part not in hidden}
-        spelt = spellings(texts)
-        words = {
-            spelt.get(name, name) if part == "tfidf" else name: gain
-            for (part, name), gain in _strongest(content, count).items()
-        }
+        words = _strongest(readable_gains(features, texts, self.wordings.values()), count)
         own = self.graph.nodes[self.graph.target].ids[row]
         return Explanation(own, words, _strongest(neighbours, count))
 
@@ -151,8 +148,9 @@ class _Pass:
             features = csr_array(nodes.x[position : position + 1])
             weight = self.network.encoder.projection.weights[list(self.graph.nodes).index(name)]
             slopes = (weight[torch.tensor(features.indices)] @ gradient[lender]).numpy()
-            for number, gain in zip(features.indices, features.data * slopes, strict=True):
-                gain_of[self.columns[name][number]] += float(gain)
+            wording = self.wordings[name]
+            for column, gain in wording.gains(features.indices, features.data, slopes, texts[-1]):
+                gain_of[column] += gain
         return gain_of, texts
 
     def _locate(self, row: int) -> tuple[str, int]:

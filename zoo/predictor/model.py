@@ -111,11 +111,12 @@ class Model:
         settings = _settings(SETTINGS[network["kind"]], network["settings"])
         weights = {name: torch.tensor(a) for name, a in _under("network.", arrays).items()}
         state = _join_state(features["state"], arrays)
+        layout = None if values["layout"] is None else Layout.from_json(values["layout"])
         return cls(
             schema=schema,
-            layout=None if values["layout"] is None else Layout.from_json(values["layout"]),
+            layout=layout,
             pipeline=Pipeline(
-                _settings(FeatureSettings, features["settings"] | LOCAL_SETTINGS), state
+                _settings(FeatureSettings, features["settings"] | LOCAL_SETTINGS), state, layout
             ),
             network=frozen_network(schema, settings, weights),
             temperature=values["output"]["temperature"],

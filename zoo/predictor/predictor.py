@@ -103,11 +103,14 @@ class Predictor:
         return cls(model)
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> Self:
-        """Open a checkpoint, or the one in a run's folder."""
+    def load(cls, folder: str | PathLike[str], llm_url: str | None = None) -> Self:
+        """Open a checkpoint, or the one in a run's folder, as ``zoo.load`` does."""
         for place in (Path(folder), Path(folder, "checkpoint")):
             if (place / MANIFEST).exists():
-                return cls(Model.load(place))
+                model = Model.load(place)
+                if llm_url is not None:
+                    model = replace(model, pipeline=model.pipeline.served_from(llm_url))
+                return cls(model)
         raise InputError(
             f"There is no checkpoint in {folder}: it has no {MANIFEST} or checkpoint/{MANIFEST}. "
             "Give the folder of a finished run."

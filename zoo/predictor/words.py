@@ -1,69 +1,95 @@
-"""From feature columns back to what the user wrote."""
+"""From the gains of feature columns to those of what the user wrote."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from itertools import groupby
-from typing import NamedTuple
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
-from zoo.features.terms import UNSPACED, count_terms
-from zoo.graph import Layout
-from zoo.predictor.model import Model
+import numpy as np
 
-_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
+from zoo.features import Column, Pipeline
+from zoo.features.encoder import Encoder
+from zoo.features.pipeline import FEATURIZERS
+from zoo.features.sbert import EmbeddingFeaturizer
+from zoo.features.spelling import spellings
 
-
-class Column(NamedTuple):
-    """What one feature stands for."""
-
-    part: str
-    """The featurizer that makes it."""
-    name: str
+MAX_EMBEDDED_WORDS = 300
+"""How many of a text's distinct words may explain its embedding. Models read little further."""
 
 
-def name_columns(model: Model, node_type: str) -> list[Column]:
-    """Each of a type's feature columns, in order."""
-    columns: list[Column] = []
-    for part, state in (model.pipeline.state or {})[node_type].items():
-        if part == "tfidf":
-            names = state["terms"]
-        elif part == "links":
-            # Where neighbours share a column, it goes by the commonest of them.
-            names = state["neighbours"][: len(state["idf"])]
-        elif part == "numeric":
-            numbered = [f"numeric[{number}]" for number in range(len(state["mean"]))]
-            measured = numeric_columns(model.layout, node_type) or numbered
-            names = [*measured, *(f"{name} missing" for name in measured)]
-        else:
-            names = [f"x[{number}]" for number in range(state["width"])]
-        columns += [Column(part, name) for name in names]
-    return columns
+class Wording:
+    """Names the features of one node type."""
+
+    def __init__(self, pipeline: Pipeline, node_type: str) -> None:
+        self.columns = pipeline.columns(node_type)
+        self.keyword_spellings: dict[str, str] = {}
+        self._spaces: list[_Space] = []
+        self._is_named = np.ones(len(self.columns), bool)
+        for part, (featurizer, state) in pipeline.parts(node_type).items():
+            if "spellings" in state:
+                self.keyword_spellings = dict(zip(state["terms"], state["spellings"], strict=True))
+            if isinstance(featurizer, EmbeddingFeaturizer):
+                own = np.array([column.part == part for column in self.columns])
+                self._spaces.append(_Space(part, own, featurizer.encoder(state)))
+                self._is_named &= ~own
+
+    @property
+    def embeds(self) -> bool:
+        return bool(self._spaces)
+
+    def prepare(self, texts: Iterable[str]) -> None:
+        """Embed many texts' words at once, which is far quicker than text by text."""
+        words = [word for text in texts for word in _words(text).values()]
+        for space in self._spaces:
+            space.learn(words)
+
+    def gains(
+        self, numbers: np.ndarray, values: np.ndarray, slopes: np.ndarray, text: str
+    ) -> Iterable[tuple[Column, float]]:
+        """The gains of a node's non-zero columns. An embedding's are given to the text's terms."""
+        named = self._is_named[numbers]
+        for number, gain in zip(numbers[named], (values * slopes)[named].tolist(), strict=True):
+            yield self.columns[number], gain
+        for space in self._spaces:
+            if (own := space.columns[numbers]).any() and (words := _words(text)):
+                vectors = space.vectors(list(words.values()))[:, numbers[own] - space.start]
+                # Without a word, the embedding would lose its component along that word's own.
+                gains = (vectors @ values[own]).clip(min=0) * (vectors @ slopes[own])
+                for term, gain in zip(words, gains.tolist(), strict=True):
+                    yield Column(space.part, term), gain
 
 
-def numeric_columns(layout: Layout | None, node_type: str) -> list[str]:
-    """The names of a type's numeric columns, if a layout gives them."""
-    tables = [table for table in layout.tables.values() if table.settings.numeric] if layout else []
-    # A folder's table holds several types, and an edge table's rows may have been renamed.
-    own = [table for table in tables if table.kind == node_type] or tables
-    return list(own[0].settings.numeric) if len(own) == 1 else []
+class _Space:
+    """Words, embedded by the model behind some columns."""
+
+    def __init__(self, part: str, columns: np.ndarray, encoder: Encoder) -> None:
+        self.part, self.columns, self.start = part, columns, columns.argmax()
+        self._encoder = encoder
+        self._known: dict[str, np.ndarray] = {}
+
+    def learn(self, words: Iterable[str]) -> None:
+        if missing := [word for word in dict.fromkeys(words) if word not in self._known]:
+            vectors = self._encoder.embed(missing, "word embeddings").vectors
+            self._known.update(zip(missing, vectors, strict=True))
+
+    def vectors(self, words: Sequence[str]) -> np.ndarray:
+        self.learn(words)
+        return np.stack([self._known[word] for word in words])
 
 
-def spellings(texts: Sequence[str]) -> dict[str, str]:
-    """For each term of the texts, the first word that gives it."""
-    pieces = dict.fromkeys(" ".join(_UNSPACED_RUN.split(" ".join(texts))).split())
-    words = [word for piece in pieces for word in _words(piece)]
-    counts, terms = count_terms(words)
-    spelt: dict[str, str] = {}
-    for row, column in zip(*counts.nonzero(), strict=True):
-        term, word = terms[column], words[row]
-        # A run of Chinese is a whole clause, and its terms are characters as they were written.
-        spelt.setdefault(term, term if _UNSPACED_RUN.match(word) else word)
-    return spelt
+def readable_gains(
+    gains: Mapping[Column, float], texts: Sequence[str], wordings: Iterable[Wording]
+) -> dict[str, float]:
+    """Name each gain as the texts spell it, adding up a word's over all parts that read it."""
+    textual = {part for part, _ in gains if FEATURIZERS[part].reads == "text"}
+    # Beside words, unnamed numbers would only take up room.
+    hidden = {"links", "given"} if textual else {"links"}
+    spelt = ChainMap(spellings(texts), *(wording.keyword_spellings for wording in wordings))
+    readable: dict[str, float] = defaultdict(float)
+    for (part, name), gain in gains.items():
+        if part not in hidden:
+            readable[spelt.get(name, name) if part in textual else name] += gain
+    return readable
 
 
-def _words(piece: str) -> list[str]:
-    """The runs of letters, digits and combining marks."""
-    if piece.isalnum():
-        return [piece]
-    runs = groupby(piece, lambda character: unicodedata.category(character)[0] in "LNM")
-    return ["".join(run) for is_word, run in runs if is_word]
+def _words(text: str) -> dict[str, str]:
+    return dict(islice(spellings([text]).items(), MAX_EMBEDDED_WORDS))

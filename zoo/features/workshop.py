@@ -1,0 +1,32 @@
+"""What the featurizers of one fit or transform share."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from zoo.features.account import Account
+from zoo.graph import Layout
+
+if TYPE_CHECKING:
+    from zoo.features.keywords.extraction import Extraction
+
+
+class OpenModels(dict[Any, Any]):
+    """Pretrained models that stay in memory between calls. A copy or pickle starts empty."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+
+@dataclass(frozen=True, eq=False)
+class Workshop:
+    """Lets featurizers use one another's work, and tell of their own."""
+
+    models: OpenModels
+    layout: Layout | None = None
+    train: np.ndarray | None = None
+    """The training rows of the target type, if known."""
+    account: Account = field(default_factory=Account)
+    extractions: dict[str, "Extraction"] = field(default_factory=dict)
+    """By node type: of all texts in a fit, and of the unseen ones in a transform."""

@@ -4,23 +4,21 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 from lightning import LightningDataModule
 
 from datamodules.loading import load
-from datamodules.splits import complete_split, random_split
-from zoo.errors import InputError, require_choice
+from datamodules.splits import SplitName, draw_split, learnable_labels
+from zoo.errors import require_choice
 from zoo.features import FeatureSettings, Pipeline, build
-from zoo.graph import Graph, Labels
+from zoo.graph import Graph
 from zoo.nn.batch import NodeBatch
 from zoo.storage import fingerprint
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
-
-SplitName = Literal["auto", "random", "published"]
 
 
 class OneBatch:
@@ -70,13 +68,7 @@ class NodeDataModule(LightningDataModule):
             data = load(data, published_split=split == "published")
         graph = (data if isinstance(data, Graph) else Graph.from_pyg(data)).with_labelled_nodes()
         self._unfeaturised = graph
-        self._labels = _learnable_labels(graph)
-        self._given_split = None if split == "random" else graph.nodes[graph.target].split
-        if split == "published" and self._given_split is None:
-            raise InputError(
-                "This graph carries no split. Use the split 'random', or, for a built-in data set, "
-                "pass its name instead of its graph."
-            )
+        self._split_name = split
         self._draw_split(seed)
         self._fits_features = not self.pipeline.state
         if self._fits_features:
@@ -114,32 +106,9 @@ class NodeDataModule(LightningDataModule):
         self._whole = NodeBatch.from_graph(featurised)
 
     def _loader(self, nodes: np.ndarray) -> OneBatch:
-        return OneBatch(self._whole.select(nodes, self._labels.values[nodes]))
+        labels = learnable_labels(self.graph)
+        return OneBatch(self._whole.select(nodes, labels.values[nodes]))
 
     def _draw_split(self, seed: int) -> None:
-        if seed < 0:
-            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        self.split = draw_split(self._unfeaturised, self._split_name, seed)
         self.seed = seed
-        self.split = (
-            random_split(
-                self._labels, seed, self._unfeaturised.nodes[self._unfeaturised.target].groups
-            )
-            if self._given_split is None
-            else complete_split(self._given_split, self._labels, seed)
-        )
-
-
-def _learnable_labels(graph: Graph) -> Labels:
-    labels = graph.nodes[graph.target].labels
-    if labels is None or not len(labels.labelled):
-        raise InputError(
-            "No node has a label, so there is nothing to learn. Label some of the nodes to "
-            "classify: name their column with --label, or in PyG data, give y."
-        )
-    values = labels.values[labels.labelled]
-    if (values == values[0]).all():
-        raise InputError(
-            f"All labelled {graph.target!r} nodes have the same label, so there is nothing to "
-            "tell apart. Label nodes of at least two classes."
-        )
-    return labels

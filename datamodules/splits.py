@@ -1,12 +1,47 @@
 """Which labelled rows train, validate and test."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from zoo.errors import InputError
-from zoo.graph import Labels, Split
+from zoo.graph import Graph, Labels, Split
 from zoo.graph.ordering import CUTS, group_numbers, ordered_split
+
+SplitName = Literal["auto", "random", "published"]
+
+
+def draw_split(graph: Graph, name: SplitName, seed: int) -> Split:
+    """A seed's split of the target nodes, as ``NodeDataModule`` describes it."""
+    labels, nodes = learnable_labels(graph), graph.nodes[graph.target]
+    if name == "published" and nodes.split is None:
+        raise InputError(
+            "This graph carries no split. Use the split 'random', or, for a built-in data set, "
+            "pass its name instead of its graph."
+        )
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if name == "random" or nodes.split is None:
+        return random_split(labels, seed, nodes.groups)
+    return complete_split(nodes.split, labels, seed)
+
+
+def learnable_labels(graph: Graph) -> Labels:
+    """The target nodes' labels, if there is something to learn from them."""
+    labels = graph.nodes[graph.target].labels
+    if labels is None or not len(labels.labelled):
+        raise InputError(
+            "No node has a label, so there is nothing to learn. Label some of the nodes to "
+            "classify: name their column with --label, or in PyG data, give y."
+        )
+    values = labels.values[labels.labelled]
+    if (values == values[0]).all():
+        raise InputError(
+            f"All labelled {graph.target!r} nodes have the same label, so there is nothing to "
+            "tell apart. Label nodes of at least two classes."
+        )
+    return labels
 
 
 def random_split(labels: Labels, seed: int, groups: Sequence[str] | None = None) -> Split:

@@ -36,7 +36,7 @@ def read_graph(path: Path, settings: TableSettings, layout: Layout | None = None
     if mapping.is_file():
         layout = Layout.of_mapping(_read_yaml(mapping), settings)
     elif path.is_dir():
-        names = [name for name in ("nodes", "edges") if _find(path, name)]
+        names = [name for name in ("nodes", "edges") if find_table(path, name)]
         if not names:
             raise InputError(
                 f"{path} holds no nodes.csv, edges.csv or {MAPPING_FILE}. "
@@ -79,7 +79,7 @@ def _read_folder(folder: Path, layout: Layout, complete: bool) -> dict[str, pd.D
     if layout.form == "folder":
         _refuse_misnamed(folder)
     for name, table in layout.tables.items():
-        path = folder / table.file if table.file else _find(folder, name)
+        path = folder / table.file if table.file else find_table(folder, name)
         if path and path.exists():
             frames[name] = _read(path, table, layout.resolved)
         elif complete:
@@ -96,7 +96,7 @@ def _read_folder(folder: Path, layout: Layout, complete: bool) -> dict[str, pd.D
 def _refuse_misnamed(folder: Path) -> None:
     """Stop at a file such as edge.csv or new_edges.csv that stands in for a missing table."""
     for name, hints in (("nodes", ("node",)), ("edges", ("edge", "link"))):
-        for path in () if _find(folder, name) else sorted(folder.iterdir()):
+        for path in () if find_table(folder, name) else sorted(folder.iterdir()):
             stem = path.name.lower().removesuffix(".gz")
             if stem.endswith(SUFFIXES) and any(hint in stem for hint in hints):
                 raise InputError(
@@ -105,7 +105,8 @@ def _refuse_misnamed(folder: Path) -> None:
                 )
 
 
-def _find(folder: Path, stem: str) -> Path | None:
+def find_table(folder: Path, stem: str) -> Path | None:
+    """The file in a folder that holds the table of this name, in any format."""
     names = {f"{stem}{suffix}{packed}".lower() for suffix in SUFFIXES for packed in ("", ".gz")}
     found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if len(found) > 1:

@@ -9,7 +9,7 @@ from datamodules import DATASETS
 from recipes._exits import short_errors
 from zoo.errors import require_choice
 
-TOOLS = ("predict",)
+TOOLS = ("featurize", "predict")
 """The commands that train no model of their own."""
 
 

@@ -24,6 +24,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         metavar="NAME|PATH",
         help="The graph, read with the model's own columns. By default, what it was trained on.",
     )
+    parser.add_argument(
+        "--llm-url",
+        metavar="URL",
+        help="The server to ask for new texts' keywords, if the model was fitted through one.",
+    )
     for flag, text in {
         "--new": "Rows to add to the graph and predict, with the columns of the data. Those that "
         "have labels are scored. By default, every node is predicted.",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recipes.core.cli import main
     from recipes.core.configuration import configure
+    from recipes.core.export import featurize
     from recipes.core.prediction import predict
     from recipes.core.recipe import Recipe, RunSettings
     from recipes.core.results import Result
@@ -17,6 +18,7 @@ __all__ = [
     "Result",
     "RunSettings",
     "configure",
+    "featurize",
     "fit_seed",
     "main",
     "predict",
@@ -30,6 +32,7 @@ _MODULES = {
     "Result": "results",
     "RunSettings": "recipe",
     "configure": "configuration",
+    "featurize": "export",
     "fit_seed": "running",
     "main": "cli",
     "predict": "prediction",

@@ -8,7 +8,6 @@ from typing import Any
 import yaml
 
 from recipes.core.parser import SettingsParser
-from recipes.core.recipe import RunSettings
 from recipes.core.table_flags import NAMES
 from zoo.errors import InputError
 
@@ -42,12 +41,14 @@ def read_config(path: Path, parser: SettingsParser) -> dict[str, Any]:
     return settings
 
 
-def format_config(settings: RunSettings) -> str:
-    """Write all that decides a run's results. Without ``out``, a rerun goes to a new folder."""
-    values = asdict(settings)
-    for name in ("data", "out", "overwrite", "report", "table"):
-        del values[name]
-    values = {"data": settings.data} | settings.table.given | values
+def format_config(settings: Any) -> str:
+    """Write all that decides a command's results, which leaves out where they go."""
+    values = {"data": settings.data} | settings.table.given
+    for name, value in asdict(settings).items():
+        if name == "features":
+            values |= {"features": value, "llm": value.pop("llm")}
+        elif name not in ("out", "overwrite", "report", "table"):
+            values[name] = value
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 

@@ -1,46 +1,65 @@
-"""From a recipe and some overrides to the settings of a run."""
+"""From a command and some overrides to its settings."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from recipes.core.command import Command, Settings
 from recipes.core.config_file import read_config
+from recipes.core.features import uses_llm
 from recipes.core.parser import SettingsParser
 from recipes.core.presets import PRESETS
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.table_flags import TABLE_TYPES
 from zoo.errors import require_choice
+from zoo.features import FeatureSettings
 from zoo.graph.tables import TableSettings
 
+_REVISIONS = {"llm.name": "llm.revision", "features.embedding_model": "features.embedding_revision"}
 
-def configure(recipe: Recipe, overrides: Mapping[str, Any] | None = None) -> RunSettings:
-    """Lay a preset, a YAML file and the overrides over the recipe's defaults, in that order.
+
+def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = None) -> Settings:
+    """Lay a preset, a YAML file and the overrides over the command's defaults, in that order.
 
     Args:
-        recipe: Gives the defaults.
+        command: A recipe or a tool, which gives the defaults.
         overrides: By the flags' names, such as ``model.dropout``, ``preset`` and ``config``.
     """
-    parser = SettingsParser(recipe)
+    parser = SettingsParser(command)
     chosen = parser.parse_values(overrides or {})
     if path := chosen.pop("config", None):
-        chosen = read_config(path, parser) | chosen
+        chosen = _lay_over(read_config(path, parser), chosen)
     if (preset := chosen.pop("preset", None)) is not None:
-        chosen = parser.parse_values(_preset_values(preset, recipe, chosen)) | chosen
-    groups = {
-        prefix: replace(defaults, **_under(prefix, chosen))
-        for prefix, defaults in recipe.groups.items()
-    }
-    table = TableSettings(**{name: chosen.pop(name) for name in TABLE_TYPES if name in chosen})
-    return RunSettings(**_under("", chosen), table=table, **groups)
+        chosen = _lay_over(parser.parse_values(_preset_values(preset, command, chosen)), chosen)
+    groups = dict(command.groups)
+    if "features" in groups:
+        chosen["features.llm"] = replace(groups.pop("llm"), **_under("llm", chosen))
+    values = {prefix: replace(group, **_under(prefix, chosen)) for prefix, group in groups.items()}
+    table = {name: chosen.pop(name) for name in TABLE_TYPES if name in chosen}
+    values["table"] = TableSettings(**table)
+    return command.settings_type(**_under("", chosen), **values)
 
 
-def _preset_values(name: str, recipe: Recipe, chosen: dict[str, Any]) -> dict[str, Any]:
+def _lay_over(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+    """Naming another model leaves the old one's revision behind."""
+    replaced = [name for name in _REVISIONS if name in lower and name in upper]
+    stale = {_REVISIONS[name] for name in replaced if lower[name] != upper[name]}
+    return {name: value for name, value in lower.items() if name not in stale} | upper
+
+
+def _preset_values(name: str, command: Command, chosen: dict[str, Any]) -> dict[str, Any]:
     require_choice("preset", name, PRESETS)
-    backbone = chosen.get("model.backbone", recipe.model.backbone)
+    sections = ["all"]
+    if isinstance(command, Recipe):
+        sections += [chosen.get("model.backbone", command.model.backbone), command.task.__name__]
+    sections.append(chosen.get("data", RunSettings.data))
+    default = command.groups.get("features", FeatureSettings())
+    if uses_llm(default) or uses_llm(FeatureSettings(chosen.get("features.name", "auto"))):
+        sections.append("LME")
     values: dict[str, Any] = {}
-    for section in ("all", backbone, recipe.task.__name__, chosen.get("data", RunSettings.data)):
+    for section in sections:
         values |= PRESETS[name].get(section, {})
-    return values
+    return {key: value for key, value in values.items() if key.partition(".")[0] in command.groups}
 
 
 def _under(prefix: str, values: dict[str, Any]) -> dict[str, Any]:

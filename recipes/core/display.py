@@ -6,39 +6,47 @@ import numpy as np
 from rich import box
 from rich.table import Table
 
-from datamodules import NodeDataModule
+from recipes.core.features import feature_notes
 from recipes.core.results import Result, summarise
 from recipes.core.terminal import titled_rows
-from zoo.graph import Labels, Relation
+from zoo.features import Pipeline
+from zoo.graph import Graph, Labels, Relation, Split
 
 CLASSES_SHOWN = 12
 
 
-def data_summary(name: str, data: NodeDataModule, findings: Sequence[str]) -> Table:
-    """What was read, and what was odd."""
-    graph, schema, split = data.graph, data.schema, data.split
-    fitted = data.pipeline.state or {}
-    targets = graph.nodes[schema.target]
-    assert targets.labels is not None
-    labelled = len(targets.labels.labelled)
-    kind = "any number of" if schema.multilabel else "one of"
+def graph_summary(
+    name: str, graph: Graph, findings: Sequence[str], split: Split | None = None
+) -> Table:
+    """What was read, and what was odd. With a split, also what there is to learn from."""
     rows = {
         "data": name,
         "nodes": _counts({node_type: len(nodes) for node_type, nodes in graph.nodes.items()}),
         "edges": _counts({_name(relation): len(e) for relation, e in graph.edges.items()}),
-        "features": _counts(
-            {
-                f"per {name} ({'+'.join(fitted[name])})": size
-                for name, size in schema.widths.items()
-                if size
-            }
-        ),
-        "labels": f"{kind} {len(schema.classes):,} classes per {schema.target}; "
-        f"{labelled:,} of {len(targets):,} labelled ({labelled / len(targets):.1%})",
-        "classes": _largest_classes(targets.labels),
-        "split": _counts({part: len(nodes) for part, nodes in vars(split).items()}),
     }
+    targets = graph.nodes[graph.target]
+    if split and (labels := targets.labels):
+        labelled = len(labels.labelled)
+        kind = "any number of" if labels.multilabel else "one of"
+        rows |= {
+            "labels": f"{kind} {len(labels.classes):,} classes per {graph.target}; "
+            f"{labelled:,} of {len(targets):,} labelled ({labelled / len(targets):.1%})",
+            "classes": _largest_classes(labels),
+            "split": _counts({part: len(nodes) for part, nodes in vars(split).items()}),
+        }
     return titled_rows([*rows.items(), *(("note", finding) for finding in findings)])
+
+
+def feature_summary(pipeline: Pipeline, featurised: Graph) -> Table:
+    """Each type's features, and the notes on making them."""
+    fitted = pipeline.state or {}
+    widths = {
+        f"per {name} ({'+'.join(fitted[name])})": size
+        for name, size in featurised.schema.widths.items()
+        if size
+    }
+    notes = [("note", note) for note in feature_notes(pipeline)]
+    return titled_rows([("features", _counts(widths)), *notes])
 
 
 def result_table(result: Result) -> Table:

@@ -4,21 +4,21 @@ import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
+from recipes.core.features import KEYWORDS_FILE
+from recipes.core.identity import CONFIG_MARK, difference, keywords_of, with_keywords
 from zoo.errors import InputError
 from zoo.storage import write_atomically
 from zoo.storage.checkpoint import MANIFEST
 from zoo.training import Fit
 
 RUNS = Path("runs")
-CONFIG_MARK = "# recipe: "
-"""Starts a config.yaml that a run wrote."""
 
 Value = TypeVar("Value")
 
@@ -54,13 +54,24 @@ class RunFolder:
         return self.path / "predictions.csv"
 
     @property
+    def keywords_file(self) -> Path:
+        return self.path / KEYWORDS_FILE
+
+    @property
+    def saved_config(self) -> str:
+        path = self.config_file
+        return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+
+    @property
     def report_file(self) -> Path:
         return self.path / "report.html"
 
     @property
     def results(self) -> list[Path]:
         """Those of the run's outputs that are there, metrics.json first."""
-        paths = (self.metrics_file, self.report_file, self.predictions_file, self.checkpoint)
+        paths = [self.metrics_file, self.report_file, self.predictions_file, self.checkpoint]
+        if keywords_of(self.saved_config):  # Beside any other run, that file is the user's.
+            paths.append(self.keywords_file)
         return [path for path in paths if path.exists()]
 
     @property
@@ -117,27 +128,56 @@ class RunFolder:
             self.seeds_folder.rmdir()
 
 
+@dataclass(frozen=True)
+class Claim:
+    """What a run asks of a folder."""
+
+    config: str
+    """The text of config.yaml, which identifies the run."""
+    overwrite: bool = False
+    """Whether a finished or different run may be deleted."""
+    has_keywords: bool = False
+
+
 @contextmanager
-def claim_folder(
-    out: Path | None, stem: str, config: str, *, overwrite: bool = False
-) -> Iterator[RunFolder]:
-    """Hold, for this process alone, a folder that is unused or was started with this config.
+def claim_folder(out: Path | None, stem: str, claim: Claim) -> Iterator[RunFolder]:
+    """Hold, for this process alone, a folder that the run may use. Nothing is deleted yet.
 
     Args:
         out: The folder. If None, an unfinished ``runs/STEM-N`` of this config, or else a new one.
         stem: The start of a numbered folder's name.
-        config: The text of config.yaml, which identifies the run.
-        overwrite: Delete a finished or different run that ``out`` holds.
     """
     with ExitStack() as held:
         if out:
-            yield held.enter_context(_hold(RunFolder(out.expanduser()), config, overwrite))
+            yield held.enter_context(_hold(RunFolder(out.expanduser()), claim))
             return
-        for candidate in _numbered(stem, config):
+        for candidate in _numbered(stem, claim.config):
             with suppress(TakenError):
-                folder = held.enter_context(_hold(candidate, config))
+                folder = held.enter_context(_hold(candidate, replace(claim, overwrite=False)))
                 break
         yield folder
+
+
+def begin_run(folder: RunFolder, claim: Claim, keywords: str | None) -> None:
+    """Make a held folder this run's, once it has features: failing at those costs no earlier run.
+
+    Args:
+        keywords: The fingerprint of the LLM's keywords, if the features have any.
+    """
+    saved = folder.saved_config
+    same_keywords = keywords == keywords_of(saved) or not folder.has_fits
+    if claim.overwrite:
+        if folder.finished or difference(saved, claim.config) or not same_keywords:
+            folder.clear()
+    elif folder.finished:
+        return
+    elif not same_keywords:
+        raise InputError(
+            f"The fits in {folder.path} used other keywords than the LLM gave now. Go back to the "
+            "earlier TAGZOO_CACHE, device or server, or add --overwrite to fit afresh."
+        )
+    config = with_keywords(claim.config, keywords) if keywords else claim.config
+    write_atomically(folder.config_file, config.encode())
 
 
 def _numbered(stem: str, config: str) -> Iterator[RunFolder]:
@@ -146,35 +186,36 @@ def _numbered(stem: str, config: str) -> Iterator[RunFolder]:
     numbers = sorted(int(suffix) for suffix in suffixes if suffix.isdecimal())
     for number in numbers:
         folder = RunFolder(RUNS / f"{stem}-{number}")
-        if not folder.finished and _saved_config(folder) == config:
+        if not folder.finished and not difference(folder.saved_config, config):
             yield folder
     for number in count(max(numbers, default=0) + 1):
         yield RunFolder(RUNS / f"{stem}-{number}")
 
 
 @contextmanager
-def _hold(folder: RunFolder, config: str, overwrite: bool = False) -> Iterator[RunFolder]:
-    with _lock(folder.path):
-        _require_no_users_files(folder)
-        saved = _saved_config(folder)
-        if overwrite and saved and (folder.finished or saved != config):
-            folder.clear()
-            saved = ""
-        if saved:
-            _require_same_run(folder, config)
-        else:
-            write_atomically(folder.config_file, config.encode())
+def _hold(folder: RunFolder, claim: Claim) -> Iterator[RunFolder]:
+    with lock_folder(folder.path):
+        _require_no_users_files(folder, claim)
+        saved = folder.saved_config
+        if not saved:
+            write_atomically(folder.config_file, claim.config.encode())
+        elif not claim.overwrite and (changed := difference(saved, claim.config)):
+            raise TakenError(
+                f"{folder.path} holds a run with other settings or data ({changed}). "
+                "Give another --out, or add --overwrite to replace that run."
+            )
         try:
             yield folder
         except InputError:
             # With nothing to resume, the folder is free for the corrected command.
-            if not saved and not folder.has_fits:
+            replaced = not saved or difference(saved, folder.saved_config)
+            if replaced and not folder.has_fits:
                 folder.config_file.unlink()
             raise
 
 
-def _lock(path: Path) -> AbstractContextManager[object]:
-    """The system releases this lock however the process ends."""
+def lock_folder(path: Path) -> AbstractContextManager[object]:
+    """Make and lock a folder. The system releases the lock however the process ends."""
     try:
         path.mkdir(parents=True, exist_ok=True)
         return FileLock(path / ".lock").acquire(blocking=False)
@@ -188,34 +229,20 @@ def _lock(path: Path) -> AbstractContextManager[object]:
         ) from error
 
 
-def _require_no_users_files(folder: RunFolder) -> None:
-    if _saved_config(folder).startswith(CONFIG_MARK):
+def _require_no_users_files(folder: RunFolder, claim: Claim) -> None:
+    if folder.saved_config.startswith(CONFIG_MARK):
         # A copy of some run's config.yaml does not make the files beside it a run's.
         in_the_way = [] if folder.has_fits else folder.results
     else:
         paths = (folder.config_file, folder.seeds_folder, *folder.results)
         in_the_way = [path for path in paths if path.exists()]
+    if claim.has_keywords and folder.keywords_file not in folder.results:
+        in_the_way += filter(Path.exists, [folder.keywords_file])
     if in_the_way:
         raise TakenError(
             f"{in_the_way[0]} is not from a run, and a run needs that name. "
             "Give another --out, or move it."
         )
-
-
-def _require_same_run(folder: RunFolder, config: str) -> None:
-    saved, wanted = _saved_config(folder).splitlines(), config.splitlines()
-    if saved != wanted:
-        changed = [line.lstrip("#- ") for line in saved if line not in wanted]
-        example = f" ({changed[0]})" if changed else ""
-        raise TakenError(
-            f"{folder.path} holds a run with other settings or data{example}. "
-            "Give another --out, or add --overwrite to replace that run."
-        )
-
-
-def _saved_config(folder: RunFolder) -> str:
-    path = folder.config_file
-    return path.read_text("utf-8", errors="replace") if path.is_file() else ""
 
 
 def _read_json(path: Path, kind: Callable[..., Value]) -> Value | None:

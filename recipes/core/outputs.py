@@ -6,6 +6,7 @@ import numpy as np
 from lightning import LightningModule
 
 from datamodules import NodeDataModule
+from recipes.core.features import write_keywords
 from recipes.core.folder import RunFolder
 from recipes.core.recipe import RunSettings
 from recipes.core.results import Result
@@ -19,7 +20,7 @@ from zoo.tasks import NodeClassifier
 
 
 class Outputs:
-    """Writes seed 0's model, its predictions and the report.
+    """Writes seed 0's model, its predictions, the keywords and the report.
 
     Args:
         graph: As it was read, without features.
@@ -61,6 +62,10 @@ class Outputs:
             frame.assign(given_label=_names(self.labels), split=parts), self.folder.predictions_file
         )
 
+    def write_keywords(self) -> None:
+        if (keywords := self.data.pipeline.keywords) and not self.folder.finished:
+            write_keywords(keywords, self.graph, self.folder.keywords_file)
+
     def text_only_scores(self, seed: int) -> dict[str, float]:
         from recipes.core.report import text_only_scores  # Runs without a report skip its imports.
 
@@ -81,6 +86,7 @@ class Outputs:
                 split=self.data.split,
                 predictor=self.predictor,
                 findings=findings,
+                pipeline=self.data.pipeline,
             )
 
 

@@ -1,4 +1,4 @@
-"""The dotted names of a recipe and their types, read from its settings classes."""
+"""The dotted names of a command and their types, read from its settings classes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,14 +9,19 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from jsonargparse import ArgumentError, ArgumentParser, set_parsing_settings
 
+from recipes.core.command import Command
 from recipes.core.presets import PRESETS
-from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.table_flags import NAMES, TABLE_TYPES, add_table_flags, flag_of, parse_names
 from zoo.errors import InputError
 
 set_parsing_settings(docstring_parse_attribute_docstrings=True)
 
-ALIASES = {"features": "features.name", "monitor": "trainer.monitor"}
+ALIASES = {
+    "features": "features.name",
+    "llm": "llm.name",
+    "llm-url": "llm.url",
+    "monitor": "trainer.monitor",
+}
 
 _IN_WORDS = {
     bool: "true or false",
@@ -32,31 +37,36 @@ _IN_WORDS = {
 class SettingsParser:
     """Checks flags and overrides, and returns those that were given, typed, by dotted name."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self.groups = tuple(recipe.groups)
-        self._command = f"python -m recipes.{recipe.name}"
+    def __init__(self, command: Command) -> None:
+        self.groups = tuple(command.groups)
+        self._command = f"python -m recipes.{command.name}"
+        self._aliases = {
+            short: name for short, name in ALIASES.items() if name.partition(".")[0] in self.groups
+        }
+        shorts = ", ".join(f"--{short} for --{name}" for short, name in self._aliases.items())
         self._parser = parser = ArgumentParser(
             usage=f"{self._command} [--NAME VALUE ...]",
             description="Flags override --config, which overrides --preset and the defaults. "
-            "--features is short for --features.name, and --monitor for --trainer.monitor.",
+            f"Short forms: {shorts}.",
             allow_abbrev=False,
             exit_on_error=False,
         )
         parser.add_argument("--config", type=Path | None, help="A YAML file of these settings.")
         parser.add_argument("--preset", type=str | None, help=f"One of: {', '.join(PRESETS)}.")
         self._types: dict[str, Any] = {"config": Path, "preset": str}
-        nested = {"table", *recipe.groups}
-        names = parser.add_class_arguments(RunSettings, as_group=False, skip=nested)
-        self._types |= {name: get_type_hints(RunSettings)[name] for name in names}
+        nested = {"table", *self.groups}
+        names = parser.add_class_arguments(command.settings_type, as_group=False, skip=nested)
+        self._types |= {name: get_type_hints(command.settings_type)[name] for name in names}
         add_table_flags(parser)
         self._types |= TABLE_TYPES
-        for prefix, defaults in recipe.groups.items():
+        for prefix, defaults in command.groups.items():
             # as_group would claim --features and --model for files.
             group = parser.add_argument_group(prefix)
-            group.add_class_arguments(type(defaults), prefix, as_group=False)
-            parser.set_defaults({f"{prefix}.{name}": v for name, v in vars(defaults).items()})
-            hints = get_type_hints(type(defaults))
-            self._types |= {f"{prefix}.{name}": hint for name, hint in hints.items()}
+            group.add_class_arguments(type(defaults), prefix, as_group=False, skip=nested)
+            for name, hint in get_type_hints(type(defaults)).items():
+                if name not in nested:
+                    parser.set_defaults({f"{prefix}.{name}": getattr(defaults, name)})
+                    self._types[f"{prefix}.{name}"] = hint
 
     def parse_flags(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Read a command line. ``--help`` prints the help and exits."""
@@ -105,7 +115,7 @@ class SettingsParser:
 
     def full_name(self, written: str) -> str:
         """The setting that a flag or key means. Hyphens and underscores are alike."""
-        name = ALIASES.get(written, written).replace("-", "_")
+        name = self._aliases.get(written.replace("_", "-"), written).replace("-", "_")
         if name in self._types:
             return name
         last_part = name.rpartition(".")[2]

@@ -27,6 +27,7 @@ def predict(
     run: str | Path,
     *,
     data: str | None = None,
+    llm_url: str | None = None,
     new: Path | None = None,
     out: Path | None = None,
     scores: Path | None = None,
@@ -35,7 +36,7 @@ def predict(
     overwrite: bool = False,
 ) -> None:
     """Do as the command does with the flags of these names."""
-    predictor = Predictor.load(Path(run).expanduser())
+    predictor = Predictor.load(Path(run).expanduser(), llm_url=llm_url)
     trained_on = predictor.info.get("data", IN_MEMORY)
     data = data or _require_training_data(trained_on)
     outputs = {"--out": out, "--scores": scores, "--embeddings": embeddings}
@@ -64,6 +65,7 @@ def predict(
     # Printed predictions keep the standard output to themselves.
     console = console if out else Console(stderr=True)
     summary = [("predicted", f"{len(predictions):,} {'new ' if new else ''}nodes")]
+    summary += [("note", note) for note in predictor.pipeline.account.notes]
     if rows is not None:
         addition = graph.addition(rows)
         if isinstance(rows, pd.DataFrame) and (left_out := len(rows) - len(predictions)) > 0:

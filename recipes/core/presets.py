@@ -1,7 +1,7 @@
 """Named sets of settings, by dotted name.
 
 A preset's sections apply in this order: ``all``, then the ones named after the run's backbone,
-its task class and its data set.
+its task class and its data set, then ``LME`` if the recipe or the run has keyword features.
 """
 
 from typing import Any
@@ -77,5 +77,23 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "api-docs": {"features.name": "auto"},
         "blogcatalog-multilabel": {"features.name": "auto"},
         "citeseer": {"features.name": "auto"},
+        "LME": {
+            "features.name": "keywords",
+            "features.prompt": "thesis",
+            "features.decoding": "free",
+            "features.document_noun": "academic abstract",
+            "llm.name": "meta-llama/Llama-2-7b-chat-hf",
+            "llm.precision": "nf4",
+            # The thesis gives no width or dropout.
+            "model.hidden_channels": 256,
+            "model.heads": 4,
+            "model.num_layers": 2,
+            "model.dropout": 0.5,
+            "model.feature_dropout": 0.0,
+            "model.dense_feature_dropout": 0.0,
+            "model.weight_decay": 5e-4,
+            "trainer.max_epochs": 200,
+            "trainer.patience": 20,
+        },
     },
 }

@@ -7,7 +7,8 @@ from typing import Any
 
 from lightning import LightningModule
 
-from datamodules.node import SplitName
+from datamodules.splits import SplitName
+from recipes.core.command import feature_groups
 from zoo.errors import require_within
 from zoo.features import FeatureSettings
 from zoo.graph import Schema
@@ -27,9 +28,13 @@ class Recipe:
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
 
     @property
+    def settings_type(self) -> type["RunSettings"]:
+        return RunSettings
+
+    @property
     def groups(self) -> dict[str, Any]:
         """The defaults behind each prefix of the dotted names."""
-        return {"features": self.features, "model": self.model, "trainer": self.trainer}
+        return feature_groups(self.features) | {"model": self.model, "trainer": self.trainer}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,10 +11,13 @@ from lightning import Callback, LightningModule
 from rich.console import Console
 
 from datamodules import NodeDataModule, load
+from datamodules.splits import draw_split
 from recipes.core.config_file import format_config
 from recipes.core.configuration import configure
-from recipes.core.display import data_summary, result_table
-from recipes.core.folder import CONFIG_MARK, RunFolder, claim_folder
+from recipes.core.display import feature_summary, graph_summary, result_table
+from recipes.core.features import uses_llm, with_pinned_models
+from recipes.core.folder import Claim, RunFolder, begin_run, claim_folder
+from recipes.core.identity import heading
 from recipes.core.outputs import Outputs
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
@@ -22,6 +25,7 @@ from recipes.core.sources import IN_MEMORY, from_anywhere, lies_within, path_of,
 from recipes.core.terminal import say
 from zoo.errors import InputError
 from zoo.graph import Graph, audit
+from zoo.progress import showing_on
 from zoo.storage import fingerprint
 from zoo.training import Fit, ProgressReport, fit
 
@@ -50,29 +54,32 @@ def run(
     in_memory = {} if graph is None else {"data": IN_MEMORY}
     settings = configure(recipe, {**(overrides or {}), **in_memory})
     graph = _read(settings, graph).with_labelled_nodes()
-    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
-    portable = replace(settings, data=from_anywhere(settings.data))
-    config = f"{CONFIG_MARK}{recipe.name}\n# graph: {content}\n{format_config(portable)}"
-
-    # Before the folder is claimed, so that unusable data costs no run that --overwrite replaces.
-    start = time.monotonic()
-    data = NodeDataModule(graph, settings.features, settings.split)
-    feature_seconds = time.monotonic() - start
-    findings = audit(graph, data.split)
-
-    stem = f"{recipe.name}-{short_name(settings.data)}"
+    # Features may take hours, so whatever can be refused is refused first.
+    splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
+    _require_buildable(recipe, settings, graph)
     _require_data_outlives_overwrite(settings)
-    with claim_folder(settings.out, stem, config, overwrite=settings.overwrite) as folder:
-        console.print(data_summary(settings.data, data, findings))
+    settings = replace(settings, features=with_pinned_models(settings.features))
+    claim = Claim(_config(recipe, settings, graph), settings.overwrite, uses_llm(settings.features))
+    stem = f"{recipe.name}-{short_name(settings.data)}"
+
+    with claim_folder(settings.out, stem, claim) as folder, showing_on(console):
+        findings = audit(graph, splits[0])
+        console.print(graph_summary(settings.data, graph, findings, splits[0]))
+        start = time.monotonic()
+        data = NodeDataModule(graph, settings.features, settings.split)
+        feature_seconds = time.monotonic() - start
+        console.print(feature_summary(data.pipeline, data.graph))
+        keywords = data.pipeline.keywords
+        begin_run(folder, claim, fingerprint(keywords) if keywords else None)
+
         outputs = Outputs(folder, settings, graph, data)
-        fits, majority = [], []
-        for seed in range(settings.seeds):
-            seeded = data.with_seed(seed) if seed else data
-            fits.append(_finish_seed(recipe, seeded, outputs, callbacks, console))
-            majority.append(majority_scores(outputs.labels, seeded.split))
+        seeded = (data.with_seed(seed) if seed else data for seed in range(settings.seeds))
+        fits = [_finish_seed(recipe, each, outputs, callbacks, console) for each in seeded]
+        majority = [majority_scores(outputs.labels, split) for split in splits]
         result = Result(recipe.name, settings.data, folder.path, fits, majority, feature_seconds)
         try:
             outputs.write_predictions()
+            outputs.write_keywords()
             if settings.report:
                 baselines = [outputs.text_only_scores(seed) for seed in range(settings.seeds)]
                 result = replace(result, text_only=baselines)
@@ -121,6 +128,17 @@ def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> G
             "That run was given a graph in memory. Give --data, or pass the graph to run() again."
         )
     return load(settings.data, settings.table, published_split=settings.split == "published")
+
+
+def _config(recipe: Recipe, settings: RunSettings, graph: Graph) -> str:
+    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+    portable = replace(settings, data=from_anywhere(settings.data))
+    return heading(recipe.name, content) + format_config(portable)
+
+
+def _require_buildable(recipe: Recipe, settings: RunSettings, graph: Graph) -> None:
+    """Build the task for one feature a type, which refuses a meta-path that the graph lacks."""
+    recipe.task(replace(graph.schema, widths=dict.fromkeys(graph.schema.widths, 1)), settings.model)
 
 
 def _require_data_outlives_overwrite(settings: RunSettings) -> None:

@@ -26,7 +26,12 @@ def short_name(data: str) -> str:
     """A part of a folder's name: ``~/My papers.csv.gz`` gives ``My-papers``."""
     if path := path_of(data):
         data = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
-    return re.sub(r"\W+", "-", data)[:48].strip("-") or "data"
+    return slug(data) or "data"
+
+
+def slug(name: str) -> str:
+    """A name's letters and digits, few enough for a file's name."""
+    return re.sub(r"\W+", "-", name)[:48].strip("-")
 
 
 def lies_within(path: Path, place: Path) -> bool:

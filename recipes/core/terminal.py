@@ -24,7 +24,7 @@ def say(console: Console, line: str) -> None:
 
 def titled_rows(rows: Iterable[tuple[str, str]]) -> Table:
     """Paragraphs, each beside its title."""
-    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    table = Table.grid(Column(no_wrap=True, min_width=8), Column(overflow="fold"), padding=(0, 2))
     for title, text in rows:
         table.add_row(Text(title, style="bold"), Text(printable(text)))
     return table

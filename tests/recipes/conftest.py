@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pytest
 
 import recipes
 from recipes.__main__ import commands
+from recipes.core.features import uses_llm
+from zoo.llm import LLMSettings
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +22,22 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=commands())
 def recipe(request):
-    return import_module(f"recipes.{request.param}").recipe
+    """Every recipe. One that needs an LLM asks the mock server."""
+    recipe = import_module(f"recipes.{request.param}").recipe
+    if not uses_llm(recipe.features):
+        return recipe
+    llm = LLMSettings("mock", request.getfixturevalue("llm_server").url)
+    return replace(recipe, features=replace(recipe.features, llm=llm))
+
+
+@pytest.fixture
+def graph(recipe, papers):
+    """The planted papers, with their features spelt as words for a recipe that reads text."""
+    if not uses_llm(recipe.features):
+        return papers
+    nodes = papers.nodes["paper"]
+    text = [" ".join(f"word{n}x" for n in np.flatnonzero(row)) for row in nodes.x.toarray()]
+    return replace(papers, nodes=papers.nodes | {"paper": replace(nodes, text=text, x=None)})
 
 
 @pytest.fixture(scope="session")

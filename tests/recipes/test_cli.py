@@ -27,7 +27,8 @@ def test_the_listing_imports_no_torch(python):
     assert "datamodules" in imports
     assert "torch" not in imports
     assert all(f"  {name} " in listing for name in ("classify", "ssda_gat", *DATASETS))
-    assert "Tools\n  predict " in listing
+    tools = listing.partition("Tools\n")[2].partition("\n\n")[0]
+    assert [line.split()[0] for line in tools.splitlines()] == ["featurize", "predict"]
 
 
 def test_a_recipe_is_named_after_its_command(recipe, request):
@@ -41,6 +42,8 @@ def test_help_shows_the_docstrings_and_the_recipes_defaults(recipe, capsys):
     shown = " ".join(capsys.readouterr().out.split())
     assert stop.value.code == 0
     assert "How nodes exchange messages." in shown
+    assert "--llm.batch_size" in shown
+    assert "--features.llm" not in shown
     assert "--label-map NAME [NAME ...]" in shown
     assert f"default: {recipe.model.backbone})" in shown
 
@@ -58,6 +61,10 @@ def test_help_shows_the_docstrings_and_the_recipes_defaults(recipe, capsys):
         ("--model.dropout nan", "dropout"),
         ("--model.dropout lots", "--model.dropout takes a number"),
         ("--model.metapaths a-b-a", "takes a list such as"),
+        ("--llm-url http://localhost:8000/v1", "Name it with --llm"),
+        ("--llm m --llm-url localhost:8000", "no http or https address"),
+        ("--llm.precision int3", "--llm.precision takes one of auto"),
+        ("--batch_size 4", "Did you mean 'llm.batch_size'?"),
         ("--seeds 0", "at least 1"),
         ("--seeds null", "takes a whole number"),
         ("--seeds", "expected one argument"),

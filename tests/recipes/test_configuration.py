@@ -1,15 +1,20 @@
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from recipes.__main__ import commands
 from recipes.classify import recipe as classify
 from recipes.core import configure
 from recipes.core.config_file import format_config
+from recipes.core.export import FEATURIZE
 from recipes.core.parser import SettingsParser
 from recipes.core.presets import PRESETS
+from recipes.lme_gat import recipe as lme_gat
 from zoo import InputError
 from zoo.graph.tables import TableSettings
+from zoo.llm import LLMSettings
 
 
 def from_flags(flags):
@@ -97,7 +102,9 @@ def test_bad_yaml_is_refused_with_its_place(content, message):
         from_yaml(content)
 
 
-def test_the_thesis_preset_gives_ssda_and_its_baseline_the_same_backbone(recipe):
+@pytest.mark.parametrize("name", [name for name in commands() if not name.startswith("lme_")])
+def test_the_thesis_preset_gives_ssda_and_its_baseline_the_same_backbone(name):
+    recipe = import_module(f"recipes.{name}").recipe
     thesis = {"preset": "thesis", "data": "imdb"}
     settings = configure(recipe, thesis)
     baseline = configure(classify, thesis | {"model.backbone": recipe.model.backbone})
@@ -108,6 +115,41 @@ def test_the_thesis_preset_gives_ssda_and_its_baseline_the_same_backbone(recipe)
     assert replace(settings, model=baseline.model) == baseline
     for size in ("hidden_channels", "num_layers", "heads"):
         assert getattr(settings.model, size) == getattr(baseline.model, size)
+
+
+@pytest.mark.parametrize("data", ["api-docs", "citeseer", "papers.csv"])
+def test_the_thesis_preset_gives_keyword_features_the_settings_of_lme(data):
+    thesis = {"preset": "thesis", "data": data}
+    settings = configure(lme_gat, thesis)
+    features, model = settings.features, settings.model
+
+    assert features.llm == LLMSettings("meta-llama/Llama-2-7b-chat-hf", precision="nf4")
+    assert (features.name, features.prompt, features.grounded) == ("keywords", "thesis", False)
+    assert (features.raw, features.document_noun) == (True, "academic abstract")
+    assert (model.hidden_channels, model.heads, model.learning_rate) == (256, 4, 1e-3)
+    assert (settings.trainer.max_epochs, settings.trainer.patience) == (200, 20)
+    assert configure(classify, thesis | {"features": "keywords"}) == settings
+    assert configure(FEATURIZE, thesis | {"features": "keywords"}).features == features
+    assert configure(lme_gat, thesis | {"features": "tfidf"}).model == model
+    assert configure(lme_gat, thesis | {"llm": "mine"}).features.llm.name == "mine"
+
+
+@pytest.mark.parametrize("revision", ["0123456", "12e3456", "true"])
+def test_the_llm_has_a_group_of_its_own(revision):
+    url = "http://localhost:8000/v1"
+    settings = from_flags(f"--llm llama3:8b --llm-url {url} --llm.revision {revision}")
+
+    assert settings.features.llm == LLMSettings("llama3:8b", url, revision)
+    assert settings == from_yaml(f"llm: {{name: 'llama3:8b', url: '{url}', revision: {revision}}}")
+    assert settings == from_yaml(f"llm: llama3:8b\nllm_url: {url}\nllm.revision: {revision}")
+    assert settings == from_yaml(format_config(settings))
+
+
+def test_a_revision_goes_with_its_model():
+    Path("c.yaml").write_text("llm: {name: first, revision: abc}")
+
+    assert from_flags("--config c.yaml --llm first").features.llm.revision == "abc"
+    assert from_flags("--config c.yaml --llm second").features.llm.revision is None
 
 
 def test_a_preset_follows_the_chosen_backbone_and_data():

@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import zoo
 from datamodules import NodeDataModule
-from recipes import classify, ssda_gcn
+from recipes import classify, lme_gcn, ssda_gcn
 from recipes.core import configure, main, run
 from recipes.core.report import text_only_scores, write_report
 from recipes.core.report.tally import Tally, as_flags
@@ -119,7 +119,8 @@ def test_the_page_loads_nothing_and_its_policy_admits_only_its_own_style():
     _, page = fitted(topics(), ssda_gcn.recipe)
 
     assert list(page.sections) == [
-        *("scores", "data", "training", "classes", "embeddings", "mistakes", "links", "settings")
+        *("scores", "data", "features", "training", "classes", "embeddings", "mistakes", "links"),
+        "settings",
     ]
     [style] = page.root.all("style")
     [policy] = [
@@ -225,6 +226,28 @@ def test_suggested_links_show_each_ends_own_text_where_types_share_ids():
         (authors.text[int(link.source[1:])], papers.text[int(link.target[1:])])
         for link in suggested.itertuples()
     ]
+
+
+def test_keywords_stand_beside_their_texts_and_their_markup_stays_text(llm_server):
+    llm_server.respond = lambda body: (
+        "x<img src=x>y, " + ", ".join(re.findall(r"word\d+x", body["messages"][-1]["content"]))
+    )
+    server = {"llm": "mock", "llm-url": llm_server.url, "features.max_characters": 40}
+
+    result, page = fitted(topics(), lme_gcn.recipe, **server)
+
+    section = page.sections["features"]
+    samples = section.rows("keywords")
+    assert len(samples) == 12
+    for node, keywords in samples:
+        markup, *words = (tag.text for tag in keywords.all("span"))
+        assert (markup, bool(words)) == ("x<img src=x>y", True)
+        assert set(words) <= set(node.all("p")[0].text.split())
+    assert not page.root.all("img")
+    assert section.rows("stages")
+    assert "max_characters" in section.all("aside")[0].text
+    assert "Text only" in page.sections["scores"].text
+    assert result.text_only[0]["micro_f1"] > result.majority[0]["micro_f1"] + 0.1
 
 
 def test_multilabel_runs_count_partly_right_nodes_instead_of_a_matrix():

@@ -58,36 +58,36 @@ def interrupted(recipe, overrides, graph, at):
         run(recipe, overrides, graph=graph, callbacks=[Watch(interrupt=at)])
 
 
-def test_config_yaml_reruns_the_run_exactly(recipe, papers):
-    first = run(recipe, TINY | {"preset": "thesis", "seeds": 2}, graph=papers)
+def test_config_yaml_reruns_the_run_exactly(recipe, graph):
+    first = run(recipe, TINY | {"preset": "thesis", "seeds": 2}, graph=graph)
 
-    second = run(recipe, {"config": first.folder / "config.yaml"}, graph=papers)
+    second = run(recipe, {"config": first.folder / "config.yaml"}, graph=graph)
 
     assert second.folder != first.folder
     assert outcome(second) == outcome(first)
     assert first.fits[0].history != first.fits[1].history
 
 
-def test_shuffling_test_labels_changes_no_prediction(recipe, papers):
-    labels, test = papers.nodes["paper"].labels, NodeDataModule(papers).split.test
+def test_shuffling_test_labels_changes_no_prediction(recipe, graph):
+    labels, test = graph.nodes["paper"].labels, NodeDataModule(graph).split.test
     values = labels.values.copy()
     values[test] = np.random.default_rng(0).permutation(values[test])
     honest, shuffled = Watch(), Watch()
 
-    first = run(recipe, TINY, graph=papers, callbacks=[honest])
-    other_graph = relabelled(papers, replace(labels, values=values))
+    first = run(recipe, TINY, graph=graph, callbacks=[honest])
+    other_graph = relabelled(graph, replace(labels, values=values))
     second = run(recipe, TINY, graph=other_graph, callbacks=[shuffled])
 
     assert torch.equal(honest.predictions, shuffled.predictions)
     assert first.fits[0].test != second.fits[0].test
 
 
-def test_an_interrupted_run_goes_on_to_the_same_result(recipe, papers):
+def test_an_interrupted_run_goes_on_to_the_same_result(recipe, graph):
     overrides, watch = TINY | {"seeds": 2}, Watch()
-    expected = run(recipe, overrides, graph=papers)
-    interrupted(recipe, overrides, papers, at=(1, 2))
+    expected = run(recipe, overrides, graph=graph)
+    interrupted(recipe, overrides, graph, at=(1, 2))
 
-    resumed = run(recipe, overrides, graph=papers, callbacks=[watch])
+    resumed = run(recipe, overrides, graph=graph, callbacks=[watch])
 
     assert resumed.folder == Path(f"runs/{recipe.name}-in-memory-2")
     assert watch.epochs == [(1, 2), (1, 3)]

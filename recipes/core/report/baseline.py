@@ -1,7 +1,6 @@
 """The text-only baseline: logistic regression on the target nodes' own features."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from math import ceil
 from typing import NamedTuple
 
@@ -12,8 +11,7 @@ from datamodules import NodeDataModule
 from recipes.core.recipe import RunSettings
 from recipes.core.report.tally import Tally, as_flags
 from recipes.core.results import majority_scores
-from zoo.features import Pipeline
-from zoo.graph import Graph, Labels, Matrix, Nodes, Split
+from zoo.graph import Labels, Matrix, Split
 
 PENALTIES = (0.02, 0.2, 2.0)
 """Of the squared weights against the summed loss: scikit-learn's ``1 / C``."""
@@ -61,13 +59,7 @@ def _own_features(data: NodeDataModule) -> Matrix | None:
     x, fitted = data.graph.nodes[target].x, (data.pipeline.state or {})[target]
     if x is None or "links" not in fitted:
         return x
-
-    def width(names: list[str]) -> int:
-        part = Pipeline(data.pipeline.settings, {target: {name: fitted[name] for name in names}})
-        return part.transform(Graph({target: Nodes(["blank"])})).schema.widths[target]
-
-    start = width(list(takewhile("links".__ne__, fitted)))
-    own = np.r_[:start, start + width(["links"]) : x.shape[1]]
+    own = np.flatnonzero([column.part != "links" for column in data.pipeline.columns(target)])
     return x[:, own] if len(own) else None
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from recipes.core.recipe import RunSettings
 from recipes.core.report.tally import as_flags
 from recipes.core.results import Result
+from zoo.features import Pipeline
 from zoo.graph import Graph, Labels, Nodes, Split
 from zoo.predictor import Predictor
 
@@ -40,6 +41,8 @@ class Evidence:
     split: Split
     predictor: Predictor
     findings: list[str]
+    pipeline: Pipeline | None = None
+    """As it was fitted: a checkpoint keeps neither its account nor its keywords."""
 
     @property
     def data_name(self) -> str:

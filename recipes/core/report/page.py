@@ -12,6 +12,7 @@ from recipes.core.report.evidence import Evidence
 from recipes.core.report.sections import SECTIONS
 from recipes.core.report.sections.embeddings import MAX_MARKERS
 from recipes.core.results import Result
+from zoo.features import Pipeline
 from zoo.graph import Graph, Split
 from zoo.predictor import Predictor
 from zoo.storage import write_atomically
@@ -29,6 +30,7 @@ def write_report(
     split: Split,
     predictor: Predictor,
     findings: list[str],
+    pipeline: Pipeline | None = None,
 ) -> None:
     """Write a run's report, atomically.
 
@@ -37,8 +39,9 @@ def write_report(
         split: Seed 0's.
         predictor: Seed 0's.
         findings: What was odd in the data, as ``zoo.graph.audit`` words it.
+        pipeline: The features as they were fitted. Without it, their section is left out.
     """
-    run = Evidence(result, settings, graph, split, predictor, findings)
+    run = Evidence(result, settings, graph, split, predictor, findings, pipeline)
     templates = _templates()
     style = templates.get_template("style.css").render(markers=MAX_MARKERS)
     page = templates.get_template("page.html").render(

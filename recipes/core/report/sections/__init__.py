@@ -5,6 +5,7 @@ from collections.abc import Callable
 from recipes.core.report.evidence import Evidence, Section
 from recipes.core.report.sections.classes import classes
 from recipes.core.report.sections.embeddings import embeddings
+from recipes.core.report.sections.features import features
 from recipes.core.report.sections.inputs import data, settings
 from recipes.core.report.sections.links import links
 from recipes.core.report.sections.mistakes import mistakes
@@ -14,6 +15,7 @@ from recipes.core.report.sections.training import training
 SECTIONS: tuple[Callable[[Evidence], Section | None], ...] = (
     scores,
     data,
+    features,
     training,
     classes,
     embeddings,

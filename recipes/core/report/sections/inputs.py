@@ -4,6 +4,7 @@ import numpy as np
 import yaml
 
 from recipes.core.config_file import format_config
+from recipes.core.features import uses_llm
 from recipes.core.report.evidence import Evidence, Section
 from recipes.core.report.tally import as_flags
 
@@ -37,6 +38,8 @@ def data(run: Evidence) -> Section:
 def settings(run: Evidence) -> Section:
     """Every setting under its flag's name, by prefix."""
     top = yaml.safe_load(format_config(run.settings))
+    if not uses_llm(run.settings.features):
+        del top["llm"]
     groups = {name: group for name, group in top.items() if isinstance(group, dict)}
     plain = {name: value for name, value in top.items() if name not in groups}
     return Section("settings", "Settings", {"groups": {"run": plain} | groups})

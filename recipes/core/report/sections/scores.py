@@ -22,7 +22,7 @@ def scores(run: Evidence) -> Section:
         "text_only": text_only,
         "majority": summarise(result.majority),
         "has_own_features": own,
-        "reads_text": "tfidf" in parts,
+        "reads_text": bool(parts - {"given", "links", "numeric"}),
         "margin": None if run.labels.multilabel else 2 * sqrt(centre * (1 - centre) / size),
     }
     return Section("scores", "Scores", values)

@@ -1,0 +1,60 @@
+"""What the commands that fit features share: their models, their account and keywords.csv."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from zoo.features import FeatureSettings, Pipeline
+from zoo.graph import Graph
+from zoo.pretrained import pin
+from zoo.storage import write_csv
+
+KEYWORDS_FILE = "keywords.csv"
+
+
+def uses_llm(features: FeatureSettings) -> bool:
+    """Whether the features are made of keywords."""
+    return not {"keywords", "keywords_dense"}.isdisjoint(features.parts)
+
+
+def uses_embedder(features: FeatureSettings) -> bool:
+    """Whether the features need a sentence-transformers model."""
+    return not {"sbert", "keywords_dense"}.isdisjoint(features.parts)
+
+
+def with_pinned_models(features: FeatureSettings) -> FeatureSettings:
+    """Name the very models that will run, so that a config file means them on any machine."""
+    llm = features.llm
+    if uses_llm(features) and llm.url is None:
+        from zoo.llm import open_model
+
+        model = open_model(llm).identity
+        name = model["name"] or str(Path(str(llm.name)).expanduser().resolve())
+        features = replace(features, llm=replace(llm, name=name, revision=model["revision"]))
+    if uses_embedder(features):
+        found = pin(features.embedding_model, features.embedding_revision)
+        features = replace(features, embedding_model=found.name, embedding_revision=found.revision)
+    return features
+
+
+def feature_notes(pipeline: Pipeline) -> list[str]:
+    """What a user should know of how the features were made."""
+    features, notes = pipeline.settings, list(pipeline.account.notes)
+    if features.llm.name and not uses_llm(features):
+        notes.append(f"The features {features.name} use no LLM. --features keywords would.")
+    return notes
+
+
+def write_keywords(
+    keywords: Mapping[str, Sequence[Sequence[str]]], graph: Graph, path: Path
+) -> None:
+    """One row a node. Ids may recur across types, so several types add a ``type`` column."""
+    rows = [
+        (node_id, "; ".join(chosen), node_type)
+        for node_type, lists in keywords.items()
+        for node_id, chosen in zip(graph.nodes[node_type].ids, lists, strict=True)
+    ]
+    frame = pd.DataFrame(rows, columns=["id", "keywords", "type"])
+    write_csv(frame if len(keywords) > 1 else frame.drop(columns="type"), path)

@@ -1,0 +1,65 @@
+"""A run's config.yaml as its identity: what may differ between two attempts at one run."""
+
+import re
+from dataclasses import asdict
+from typing import Any
+
+import yaml
+
+from zoo.features import FeatureSettings
+
+CONFIG_MARK = "# recipe: "
+"""Starts a config.yaml that a run wrote."""
+
+_INCIDENTAL = {"llm.batch_size", "llm.device", "llm.timeout", "features.embedding_device"}
+_KEYWORDS_LINE = re.compile(r"^# keywords: (\w+)$", re.MULTILINE)
+
+
+def heading(recipe: str, graph: str) -> str:
+    """The comments that name a run's recipe and its graph's fingerprint."""
+    return f"{CONFIG_MARK}{recipe}\n# graph: {graph}\n"
+
+
+def with_keywords(config: str, keywords: str) -> str:
+    """Add the fingerprint of the keywords, which an LLM may choose otherwise if asked again."""
+    return f"{config}# keywords: {keywords}\n"
+
+
+def keywords_of(config: str) -> str | None:
+    """That fingerprint, if a config has one."""
+    found = _KEYWORDS_LINE.search(config)
+    return found[1] if found else None
+
+
+def difference(saved: str, wanted: str) -> str | None:
+    """A setting that makes ``saved`` the config of another run; None if it is the same run's."""
+    old, new = _decisive(saved), _decisive(wanted)
+    for name in old | new:
+        if name not in old:
+            return name
+        if name not in new or old[name] != new[name]:
+            return f"{name}: {old[name]}"
+    return None
+
+
+def _decisive(config: str) -> dict[str, Any]:
+    try:
+        tree = yaml.safe_load(config)
+    except (yaml.YAMLError, ValueError):
+        tree = None
+    values = dict(re.findall(r"^# (recipe|graph): (.*)$", config, re.MULTILINE))
+    # An earlier release's file lacks the later settings, and meant their defaults.
+    defaults = asdict(FeatureSettings())
+    values |= _dotted({"llm": defaults.pop("llm"), "features": defaults})
+    values |= _dotted(tree if isinstance(tree, dict) else {})
+    # A server may move. If it then answers otherwise, the keywords' fingerprint tells.
+    values["llm.url"] = "set" if values["llm.url"] else "unset"
+    return {name: value for name, value in values.items() if name not in _INCIDENTAL}
+
+
+def _dotted(tree: dict[str, Any]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in tree.items():
+        nested = isinstance(value, dict)
+        values |= {f"{key}.{name}": v for name, v in value.items()} if nested else {key: value}
+    return values

@@ -1,0 +1,32 @@
+import re
+import shlex
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import recipes
+from recipes import predict
+from recipes.core import configure
+from recipes.core.export import FEATURIZE
+from recipes.core.parser import SettingsParser
+
+ROOT = Path(recipes.__file__).parents[1]
+
+
+def documented():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for block in re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+            for line in re.findall(r"python -m recipes\.(.*)", block.replace("\\\n", " ")):
+                yield pytest.param(shlex.split(line, comments=True), id=page.name)
+
+
+@pytest.mark.parametrize("words", list(documented()))
+def test_the_docs_commands_take_their_flags(words, monkeypatch):
+    name, *flags = words
+    if name == "predict":
+        monkeypatch.setattr("recipes.core.predict", lambda **flags: None)
+        predict.main(flags)
+    else:
+        command = FEATURIZE if name == "featurize" else import_module(f"recipes.{name}").recipe
+        configure(command, SettingsParser(command).parse_flags(flags))

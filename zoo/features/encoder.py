@@ -60,7 +60,9 @@ class Encoder:
     def _encode(self, texts: list[str]) -> Embedded:
         model = self._model
         # Tokenisers refuse lone surrogates.
-        clean = [text.encode(errors="replace").decode() for text in texts]
+        clean: list[Any] = [text.encode(errors="replace").decode() for text in texts]
+        if model.modalities != ["text"]:  # It would open a text that looks like an image's address.
+            clean = [{"text": text} for text in clean]
         tokens = model.preprocess(clean, prompt=model.prompts.get(model.default_prompt_name or ""))
         with torch.inference_mode():
             if (mask := tokens.get("attention_mask")) is None:  # Nothing is padded.

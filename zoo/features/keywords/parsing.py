@@ -14,23 +14,22 @@ _BEFORE_ANSWER = re.compile(r"</think(?:ing)?>|\[/INST\]", re.I)
 _AFTER_ANSWER = re.compile(r"<think(?:ing)?>|</s>|<\|\w{1,20}\|>", re.I)
 _HEADER = re.compile(rf"^[#* ]{{0,8}}{_KEYWORDS}\**+[:\uff1a](?=\W*+\w)", re.I | re.M)
 _JSON = re.compile(r"(?:^|:) ?[\[{][\s{]{0,40}\"", re.M)
-_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?|".*', re.S)
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?|".*|([\[{])|([]}])', re.S)
 _MARKUP = re.compile(r"\*\*|```\w*|</?(?:b|i|em|strong|li|ul|ol|p|br|keywords?)>")
 _MARKER = re.compile(r"(?:[-*+\u2013\u2014] |\(?\d{1,3}(?:[.)](?!\d)|[:\u3001] ?(?!\d))|\d+ - ) ?")
-_LATER_NUMBER = re.compile(r" \(?\d{1,3}[.)] ")
+_NUMBERED_LINE = re.compile(r"(?:^|: )\(?1[.)] .*", re.M)
+_LATER_NUMBER = re.compile(r"(?<!:) \(?\d{1,3}[.)] ")
 _COLON = re.compile(r":(?: |$)|\uff1a")
-_DASH = re.compile(r" [-\u2013\u2014] ")
+_DASH = re.compile(r"(?<![,;]) [-\u2013\u2014] ")
 _INTRODUCTION = re.compile(rf"{_KEYWORDS}|\b(?:here|list|terms|answer|output|following)\b", re.I)
-_OTHER_LABEL = re.compile(r"(?:\w+ )?(?:abstract|text|document|title|note|explanation|user)", re.I)
-_LEAD_IN = re.compile(
-    r"^(?:(?:sure|certainly|of course|okay|ok)[!,.] ?)?"
-    rf"(?:the [^,.]{{0,60}}?{_KEYWORDS}[^,.]{{0,60}}? (?:are|include) (?!not))?",
-    re.I,
-)
+_OTHER_LABEL = re.compile(r"\W?(?:\w+ )?(?:abstract|text|document|title|note|explanation)", re.I)
+_INTERJECTION = re.compile(r"^(?:sure|certainly|of course|okay|ok)[!,.] ?", re.I)
+_LEAD_IN = re.compile(rf"the [^,.]{{0,60}}?{_KEYWORDS}[^,.]{{0,60}}? (?:are|include) ", re.I)
 _CHATTER = re.compile(
     r"(?:^|(?<=[.!?]) )(?:i(?:['\u2019](?:m|ve|d|ll)| am| can| could| do| have| hope"
     r"| apologi[sz]e| will| would| was| need)|here(?:['\u2019]s| is| are)|there (?:is|are)"
-    r"|these |this (?:is|list|text|abstract|paper|document)|we |you |note that|let me|hope th"
+    r"|these |this (?:is|list|text|abstract|paper|document) |we |you (?:can|may|have|did)"
+    r"|note that|let me|hope th"
     r"|please |sorry|unfortunately|as an ai,|as an ai (?:language )?model|feel free|thank you"
     r"|the (?:\w+ )?(?:text|abstract|document) (?:is|does|has|contains|you)\b"
     r"|no (?:\w+ )?key ?words|抱歉|对不起|申し訳)",
@@ -38,9 +37,10 @@ _CHATTER = re.compile(
 )
 # Commas stay within brackets, and in 1,000 and 1,2-diol.
 _ITEM = re.compile(rf"(?:\([^()]{{0,80}}\)|(?<=\d),(?=\d{{3}}\b|\d-)|[^{_SEPARATORS}])++")
-_CUT_NUMBER = re.compile(r"(?<=\d),\d{0,3}\Z")
+_CUT_WITHIN_ITEM = re.compile(r"(?:(?<=\d),\d{0,3}|\([^()\n]{0,80})\Z")
 _EMPHASIS = re.compile(r"\*(.+)\*|_([^_]+)_|__(.+ .+)__|\(([^()]+)\)")
-_INITIALS = re.compile(r"\b\w\.\w$")
+_INITIALS = re.compile(r"\b[A-Z]\.[A-Z]$")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]")
 _FILLERS = frozenset({"etc", "n/a", "none", "keywords", "and more", "and so on"})
 
 
@@ -57,8 +57,10 @@ def parse_keywords(reply: str, *, finished: bool) -> list[str]:
     if opening := _JSON.search(answer):
         items = _json_items(answer[opening.start() :])
     else:
-        lines = (answer if finished else _without_last_item(answer)).splitlines()
-        items = [item for line in lines for item in _line_items(line)]
+        answer = _NUMBERED_LINE.sub(lambda line: _LATER_NUMBER.sub(",", line[0]), answer)
+        items = []
+        for line in (answer if finished else _without_last_item(answer)).splitlines():
+            items += _line_items(line, is_first=not items)
     distinct: dict[str, str] = {}
     for item in filter(_is_keyword, map(_bare, items)):
         distinct.setdefault(item.casefold(), item)
@@ -66,15 +68,17 @@ def parse_keywords(reply: str, *, finished: bool) -> list[str]:
 
 
 def _without_last_item(answer: str) -> str:
-    answer = _CUT_NUMBER.sub("", answer)
+    answer = _CUT_WITHIN_ITEM.sub("", answer)
     return answer[: max(map(answer.rfind, _SEPARATORS)) + 1]
 
 
 def _json_items(answer: str) -> list[str]:
     """The closed strings that are no names of fields, so JSON that was cut off is read too."""
-    end = max(answer.rfind("]"), answer.rfind("}"))
-    items = []
-    for string, colon in _JSON_STRING.findall(answer if end < 0 else answer[:end]):
+    items, depth = [], 0
+    for string, colon, opening, closing in _JSON_TOKEN.findall(answer):
+        depth += len(opening) - len(closing)
+        if not depth:
+            break
         if string and not colon:
             try:
                 items.append(json.loads(string, strict=False))
@@ -83,14 +87,16 @@ def _json_items(answer: str) -> list[str]:
     return _ITEM.findall(items[0]) if len(items) == 1 else items
 
 
-def _line_items(line: str) -> list[str]:
+def _line_items(line: str, *, is_first: bool) -> list[str]:
     line = " ".join(_MARKUP.sub("", line).split())
     if line.startswith(("# ", "##")):
         line = line.partition(":")[2].lstrip()
     line = _without_label(line)
-    line = _CHATTER.split(_LEAD_IN.sub("", line), maxsplit=1)[0]
-    if _MARKER.match(line):
-        line = _LATER_NUMBER.sub(",", line)
+    line = _INTERJECTION.sub("", line)
+    # "The keywords are" leads into a list, but after one it starts a remark.
+    if lead_in := _LEAD_IN.match(line):
+        line = line[lead_in.end() :] if is_first else ""
+    line = _CHATTER.split(line, maxsplit=1)[0]
     items = _ITEM.findall(line)
     if len(items) > 1:
         items[-1] = items[-1].strip().removeprefix("and ")
@@ -123,7 +129,7 @@ def _is_prose(items: list[str]) -> bool:
 
 
 def _bare(item: str) -> str:
-    item = " ".join(item.split())
+    item = " ".join(_CONTROL.sub(" ", item).split())
     if marker := _MARKER.match(item):
         item = item[marker.end() :]
     if item.count("[") != item.count("]") or item.startswith("["):
@@ -131,7 +137,7 @@ def _bare(item: str) -> str:
     stem = item.lstrip(f"{_QUOTES} ").rstrip(f"{_QUOTES} .!\u2026\u3002")
     if len(stem) <= MOST_CHARACTERS and (emphasis := _EMPHASIS.fullmatch(stem)):
         stem = emphasis[emphasis.lastindex or 0].strip()
-    return f"{stem}." if _INITIALS.search(stem) and f"{stem}." in item and stem.isupper() else stem
+    return f"{stem}." if _INITIALS.search(stem) and f"{stem}." in item else stem
 
 
 def _is_keyword(item: str) -> bool:

@@ -12,7 +12,7 @@ from zoo.errors import InputError
 from zoo.llm.interface import Failure, Reply
 
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|max(imum)?[ _]model[ _]len|too many tokens"
+    r"context[ _](length|size|window)|max(imum)?[ _-]model[ _-]len|too many tokens"
     r"|(prompt|input) is too (long|large)|tokens[^.]{0,40} must be <=|must have less than \d+ tok",
     re.I,
 )

@@ -91,7 +91,7 @@ class ChatServer(ThreadingHTTPServer):
 
     @staticmethod
     def keywords(body):
-        words = re.findall(r"\w{3,}", body["messages"][-1]["content"].lower())
+        words = re.findall(r"\w{3,}", body["messages"][-1]["content"].split("\n\n", 1)[-1].lower())
         return ", ".join(dict.fromkeys(words)) or "nothing"
 
     def stop(self):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from zoo.llm.guide import Guide, Speller
+from zoo.llm.settings import LLMSettings
 
 Message = dict[str, str]
 """``role`` and ``content``."""
@@ -16,7 +17,7 @@ class Request:
     """A chat to be answered greedily."""
 
     messages: list[Message]
-    max_tokens: int
+    max_tokens: int = 4096
     opening: str = ""
     """Words that the reply starts with and does not repeat. A server is not given them."""
     guide: Callable[[Speller], Guide] | None = None
@@ -50,6 +51,8 @@ class LanguageModel(ABC):
     """A chat model. Making one is cheap: nothing is loaded or sent before the first request."""
 
     takes_guides: ClassVar[bool]
+    pinned: LLMSettings
+    """Settings that would open this very model again."""
 
     @property
     @abstractmethod

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -11,12 +10,10 @@ import xxhash
 from zoo.errors import InputError
 from zoo.features.account import share
 from zoo.features.featurizer import Featurizer, Fitted, State, texts_of, written
+from zoo.features.keywords.extraction import Extraction, extract
 from zoo.features.settings import FeatureSettings
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph, Matrix
-
-if TYPE_CHECKING:
-    from zoo.features.keywords.extraction import Extraction
 
 Keywords = list[list[str]]
 """A list for each text."""
@@ -32,7 +29,7 @@ class KeywordFeaturizer(Featurizer):
         if not written(texts).any():
             return None
         state = self.prepare()
-        extraction = self._extract(texts, node_type, self.settings)
+        extraction = self._extract(texts, node_type, self.settings, keep_loaded=False)
         if (fitted := self.learn(extraction.keywords, state)) is None:
             return None
         state, rows = fitted
@@ -49,7 +46,8 @@ class KeywordFeaturizer(Featurizer):
         known = state["hashes"][places] == hashes
         rows = spread_rows(self.unpack(state, places[known]), known)
         if unseen := list(compress(texts, wanted := written(texts) & ~known)):
-            extraction = self._extract(unseen, node_type, self._as_fitted(state, node_type))
+            settings = self._as_fitted(state, node_type)
+            extraction = self._extract(unseen, node_type, settings, keep_loaded=True)
             rows = rows + spread_rows(self.rows(extraction.keywords, state), wanted)
         return self.weigh(rows, state)
 
@@ -89,11 +87,12 @@ class KeywordFeaturizer(Featurizer):
         pinned = {name: llm[name] for name in ("name", "revision", "precision")}
         return replace(self.settings, llm=replace(self.settings.llm, **pinned))
 
-    def _extract(self, texts: list[str], node_type: str, settings: FeatureSettings) -> "Extraction":
-        from zoo.features.keywords.extraction import extract
-
+    def _extract(
+        self, texts: list[str], node_type: str, settings: FeatureSettings, *, keep_loaded: bool
+    ) -> Extraction:
         if node_type not in self.workshop.extractions:
-            extraction = self.workshop.extractions[node_type] = extract(texts, settings)
+            extraction = extract(texts, settings, keep_loaded=keep_loaded)
+            self.workshop.extractions[node_type] = extraction
             self.workshop.account.notes += _notes(extraction, node_type)
         return self.workshop.extractions[node_type]
 
@@ -103,7 +102,7 @@ def _hash(texts: list[str]) -> np.ndarray:
     return np.fromiter(digests, np.uint64, len(texts))
 
 
-def _notes(extraction: "Extraction", node_type: str) -> list[str]:
+def _notes(extraction: Extraction, node_type: str) -> list[str]:
     total, texts = sum(map(len, extraction.keywords)), f"{node_type} texts"
     notes = [
         f"{extraction.llm.name} chose {total:,} keywords for {extraction.documents:,} {texts}. "

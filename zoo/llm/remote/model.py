@@ -25,20 +25,20 @@ class RemoteModel(LanguageModel):
     def __init__(self, settings: LLMSettings) -> None:
         if settings.url is None:
             raise InputError("A model on a server needs the server's address. Give --llm-url.")
-        self._settings = settings
+        self.pinned = settings
         self._endpoint = Endpoint(settings.url)
 
     @property
     def identity(self) -> dict[str, Any]:
         # Some servers ignore the name, so only a revision vouches for weights at another address.
-        name, revision = self._settings.name, self._settings.revision
+        name, revision = self.pinned.name, self.pinned.revision
         return {"name": name, "revision": revision, "server": bool(revision) or self._endpoint.url}
 
     def answer(self, requests: Iterator[Request]) -> Iterator[list[Outcome]]:
-        client = Client(self._endpoint, self._settings)
+        client = Client(self._endpoint, self.pinned)
         asked: SimpleQueue[Request | None] = SimpleQueue()
         arrived: SimpleQueue[Outcome | Exception] = SimpleQueue()
-        room = self._settings.batch_size or OPEN_REQUESTS
+        room = self.pinned.batch_size or OPEN_REQUESTS
         in_flight = threads = 0
         try:
             while True:

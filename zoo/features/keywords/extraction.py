@@ -1,0 +1,67 @@
+"""From texts to their keywords."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from zoo.features.keywords.phrases import phrase_key
+from zoo.features.keywords.prompts import FreeKeywords, GroundedKeywords
+from zoo.features.settings import FeatureSettings
+from zoo.llm import LLMSettings, open_model
+from zoo.llm.asking import ask
+
+_open_and_keep = lru_cache(1)(open_model)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """Each text's keywords, and what they cost, whether now or when they were stored."""
+
+    keywords: list[list[str]]
+    """Empty only for a text that has no word to choose."""
+    llm: LLMSettings
+    """With the model's name and revision settled."""
+    documents: int
+    """How many distinct texts the model read."""
+    shortened: int
+    """How many of those it saw only the start of."""
+    ungrounded: int
+    """How many keywords are not in their text."""
+    prompt_tokens: int
+    reply_tokens: int
+    seconds: float
+
+
+def extract(
+    texts: Sequence[str], settings: FeatureSettings, *, keep_loaded: bool = False
+) -> Extraction:
+    """Ask the settings' model about each text that the cache has no reply for.
+
+    Args:
+        keep_loaded: Leave the model in memory for the next such call.
+
+    Raises:
+        InputError: If some text keeps failing.
+    """
+    model = (_open_and_keep if keep_loaded else open_model)(settings.llm)
+    job = GroundedKeywords(settings) if settings.grounded else FreeKeywords(settings)
+    asked = [text for text in dict.fromkeys(texts) if any(map(str.isalnum, text))]
+    answers = ask(model, job, asked, max_characters=settings.max_characters)
+    by_text = dict(zip(asked, answers, strict=True))
+    lists = {text: job.keywords(answer.reply) for text, answer in by_text.items()}
+    keywords = [lists.get(text, []) for text in texts]
+    return Extraction(
+        keywords=keywords,
+        llm=model.pinned,
+        documents=len(asked),
+        shortened=sum(answer.characters < len(text) for text, answer in by_text.items()),
+        ungrounded=0 if settings.grounded else sum(map(_count_absent, keywords, texts)),
+        prompt_tokens=sum(answer.reply.prompt_tokens for answer in answers),
+        reply_tokens=sum(answer.reply.reply_tokens for answer in answers),
+        seconds=sum(answer.seconds for answer in answers),
+    )
+
+
+def _count_absent(keywords: list[str], text: str) -> int:
+    stems = phrase_key(text)
+    return sum(phrase_key(keyword) not in stems for keyword in keywords)

@@ -1,15 +1,13 @@
 """What the featurizers of one fit or transform share."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from zoo.features.account import Account
+from zoo.features.keywords.extraction import Extraction
 from zoo.graph import Layout
-
-if TYPE_CHECKING:
-    from zoo.features.keywords.extraction import Extraction
 
 
 class OpenModels(dict[Any, Any]):
@@ -28,5 +26,5 @@ class Workshop:
     train: np.ndarray | None = None
     """The training rows of the target type, if known."""
     account: Account = field(default_factory=Account)
-    extractions: dict[str, "Extraction"] = field(default_factory=dict)
+    extractions: dict[str, Extraction] = field(default_factory=dict)
     """By node type: of all texts in a fit, and of the unseen ones in a transform."""

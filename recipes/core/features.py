@@ -8,6 +8,7 @@ import pandas as pd
 
 from zoo.features import FeatureSettings, Pipeline
 from zoo.graph import Graph
+from zoo.llm import open_model
 from zoo.pretrained import pin
 from zoo.storage import write_csv
 
@@ -26,13 +27,8 @@ def uses_embedder(features: FeatureSettings) -> bool:
 
 def with_pinned_models(features: FeatureSettings) -> FeatureSettings:
     """Name the very models that will run, so that a config file means them on any machine."""
-    llm = features.llm
-    if uses_llm(features) and llm.url is None:
-        from zoo.llm import open_model
-
-        model = open_model(llm).identity
-        name = model["name"] or str(Path(str(llm.name)).expanduser().resolve())
-        features = replace(features, llm=replace(llm, name=name, revision=model["revision"]))
+    if uses_llm(features):
+        features = replace(features, llm=open_model(features.llm).pinned)
     if uses_embedder(features):
         found = pin(features.embedding_model, features.embedding_revision)
         features = replace(features, embedding_model=found.name, embedding_revision=found.revision)

@@ -138,6 +138,11 @@ class Claim:
     """Whether a finished or different run may be deleted."""
     has_keywords: bool = False
 
+    def continues(self, folder: RunFolder) -> bool:
+        """Whether a folder holds an earlier attempt at this run, which is to be kept."""
+        repeats = self.overwrite and folder.finished
+        return not repeats and not difference(folder.saved_config, self.config)
+
 
 @contextmanager
 def claim_folder(out: Path | None, stem: str, claim: Claim) -> Iterator[RunFolder]:
@@ -164,17 +169,16 @@ def begin_run(folder: RunFolder, claim: Claim, keywords: str | None) -> None:
     Args:
         keywords: The fingerprint of the LLM's keywords, if the features have any.
     """
-    saved = folder.saved_config
-    same_keywords = keywords == keywords_of(saved) or not folder.has_fits
+    same_keywords = keywords == keywords_of(folder.saved_config) or not folder.has_fits
     if claim.overwrite:
-        if folder.finished or difference(saved, claim.config) or not same_keywords:
+        if not (claim.continues(folder) and same_keywords):
             folder.clear()
     elif folder.finished:
         return
     elif not same_keywords:
         raise InputError(
             f"The fits in {folder.path} used other keywords than the LLM gave now. Go back to the "
-            "earlier TAGZOO_CACHE, device or server, or add --overwrite to fit afresh."
+            "earlier TAGZOO_CACHE or server, or add --overwrite to fit afresh."
         )
     config = with_keywords(claim.config, keywords) if keywords else claim.config
     write_atomically(folder.config_file, config.encode())

@@ -6,18 +6,28 @@ from typing import Any
 
 import yaml
 
+from recipes.core.features import uses_llm
 from zoo.features import FeatureSettings
 
 CONFIG_MARK = "# recipe: "
 """Starts a config.yaml that a run wrote."""
 
 _INCIDENTAL = {"llm.batch_size", "llm.device", "llm.timeout", "features.embedding_device"}
+_DEFAULT_LLM = "# The LLM was chosen to suit the hardware.\n"
 _KEYWORDS_LINE = re.compile(r"^# keywords: (\w+)$", re.MULTILINE)
 
 
-def heading(recipe: str, graph: str) -> str:
-    """The comments that name a run's recipe and its graph's fingerprint."""
-    return f"{CONFIG_MARK}{recipe}\n# graph: {graph}\n"
+def heading(recipe: str, graph: str, features: FeatureSettings) -> str:
+    """Comments: the recipe, the graph's fingerprint, and whether the LLM was left to choose."""
+    left_open = uses_llm(features) and not (features.llm.name or features.llm.revision)
+    return f"{CONFIG_MARK}{recipe}\n# graph: {graph}\n{_DEFAULT_LLM if left_open else ''}"
+
+
+def earlier_llm(saved: str, wanted: str) -> dict[str, Any]:
+    """The model that an earlier attempt chose, if this one names none either."""
+    if _DEFAULT_LLM not in saved or _DEFAULT_LLM not in wanted:
+        return {}
+    return {name: _decisive(saved)[f"llm.{name}"] for name in ("name", "revision")}
 
 
 def with_keywords(config: str, keywords: str) -> str:
@@ -34,6 +44,7 @@ def keywords_of(config: str) -> str | None:
 def difference(saved: str, wanted: str) -> str | None:
     """A setting that makes ``saved`` the config of another run; None if it is the same run's."""
     old, new = _decisive(saved), _decisive(wanted)
+    new |= _dotted({"llm": earlier_llm(saved, wanted)})
     for name in old | new:
         if name not in old:
             return name

@@ -17,7 +17,7 @@ from recipes.core.configuration import configure
 from recipes.core.display import feature_summary, graph_summary, result_table
 from recipes.core.features import uses_llm, with_pinned_models
 from recipes.core.folder import Claim, RunFolder, begin_run, claim_folder
-from recipes.core.identity import heading
+from recipes.core.identity import earlier_llm, heading
 from recipes.core.outputs import Outputs
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
@@ -58,11 +58,17 @@ def run(
     splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
     _require_buildable(recipe, settings, graph)
     _require_data_outlives_overwrite(settings)
+    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+    head = heading(recipe.name, content, settings.features)
     settings = replace(settings, features=with_pinned_models(settings.features))
-    claim = Claim(_config(recipe, settings, graph), settings.overwrite, uses_llm(settings.features))
+    claim = _claim(head, settings)
     stem = f"{recipe.name}-{short_name(settings.data)}"
 
     with claim_folder(settings.out, stem, claim) as folder, showing_on(console):
+        if claim.continues(folder):
+            llm = replace(settings.features.llm, **earlier_llm(folder.saved_config, claim.config))
+            settings = replace(settings, features=replace(settings.features, llm=llm))
+            claim = _claim(head, settings)
         findings = audit(graph, splits[0])
         console.print(graph_summary(settings.data, graph, findings, splits[0]))
         start = time.monotonic()
@@ -130,10 +136,9 @@ def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> G
     return load(settings.data, settings.table, published_split=settings.split == "published")
 
 
-def _config(recipe: Recipe, settings: RunSettings, graph: Graph) -> str:
-    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
-    portable = replace(settings, data=from_anywhere(settings.data))
-    return heading(recipe.name, content) + format_config(portable)
+def _claim(head: str, settings: RunSettings) -> Claim:
+    config = head + format_config(replace(settings, data=from_anywhere(settings.data)))
+    return Claim(config, settings.overwrite, uses_llm(settings.features))
 
 
 def _require_buildable(recipe: Recipe, settings: RunSettings, graph: Graph) -> None:

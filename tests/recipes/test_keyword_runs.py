@@ -163,17 +163,22 @@ def test_an_llm_that_the_features_do_not_use_gets_a_note(settings, capsys):
     assert "use no LLM" in capsys.readouterr().out
 
 
-def test_config_yaml_pins_a_local_model(library, read_csv):
+def test_the_default_llm_is_pinned_and_kept_elsewhere(library, read_csv, monkeypatch, capsys):
     library[:12].to_csv("papers.csv", index=False)
-    local = {"llm": "HuggingFaceTB/SmolLM2-135M-Instruct", "features.num_keywords": 2}
-
-    run(lme_gcn, TABLE | TINY | local)
-    again = run(lme_gcn, {"config": "out/config.yaml", "report": False})
-
+    local = {"features.num_keywords": 2, "seeds": 2}
+    default = "zoo.llm.local.model.default_model"
+    monkeypatch.setattr(default, lambda device: "HuggingFaceTB/SmolLM2-135M-Instruct")
+    interrupt(TABLE | TINY | local)
     saved = Path("out/config.yaml").read_text()
+    monkeypatch.setattr(default, lambda device: "HuggingFaceTB/SmolLM2-360M-Instruct")
+
+    resumed = run(lme_gcn, TABLE | TINY | local)
+    rerun = run(lme_gcn, {"config": "out/config.yaml", "report": False})
+
     assert re.fullmatch("[0-9a-f]{40}", yaml.safe_load(saved)["llm"]["revision"])
-    assert (again.folder / "config.yaml").read_text() == saved
-    for title, cell in zip(
-        library["Title"], read_csv("out/keywords.csv")["keywords"], strict=False
-    ):
+    assert "seed 0: finished earlier" in capsys.readouterr().out
+    assert Path("out/config.yaml").read_text() == saved
+    assert rerun.metrics["val"] == resumed.metrics["val"]
+    cells = read_csv("out/keywords.csv")["keywords"]
+    for title, cell in zip(library["Title"][:12], cells, strict=True):
         assert all(keyword and keyword in title for keyword in cell.split("; "))

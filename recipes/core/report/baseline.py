@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
 
 from datamodules import NodeDataModule
+from recipes.core.features import uses_llm
 from recipes.core.recipe import RunSettings
 from recipes.core.report.tally import Tally, as_flags
 from recipes.core.results import majority_scores
@@ -41,6 +43,8 @@ def text_only_scores(settings: RunSettings, data: NodeDataModule) -> dict[str, f
     x = _own_features(data)
     if x is None:
         return majority_scores(labels, split)
+    if settings.features.raw and uses_llm(settings.features):
+        x = normalize(x)  # The penalties suit rows of unit norm, which raw counts are far from.
     monitor = settings.trainer.monitor or "micro_f1"
     best_score, best = -1.0, None
     for penalty in PENALTIES:

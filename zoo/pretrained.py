@@ -1,7 +1,10 @@
 """Finding a pretrained model's files, and the device and number format to run it in."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import xxhash
@@ -77,6 +80,22 @@ def quickest_dtype(device: torch.device) -> torch.dtype:
     abilities = torch.cpu.get_capabilities()
     native = any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16", "sve_bf16"))
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def loading_quietly() -> Iterator[None]:
+    """Leave torch's random state as a full cache would, and hide the bar for reading weights."""
+    from transformers.utils import logging
+
+    def hidden(bar: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
+        return bar(*arguments, **options | {"disable": True})
+
+    earlier = logging.set_tqdm_hook(hidden)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            yield
+    finally:
+        logging.set_tqdm_hook(earlier)
 
 
 def _hash_folder(folder: Path) -> str:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from zoo.errors import InputError
-from zoo.pretrained import Pretrained, choose_device, pin, quickest_dtype
+from zoo.pretrained import Pretrained, choose_device, loading_quietly, pin, quickest_dtype
 from zoo.storage import Shelf
 
 if TYPE_CHECKING:
@@ -96,8 +96,7 @@ class Encoder:
         from sentence_transformers import SentenceTransformer
 
         try:
-            # Whether the cache was full must not change what training draws afterwards.
-            with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            with loading_quietly():
                 model = SentenceTransformer(
                     pretrained.name,
                     revision=pretrained.hub_revision,

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from zoo.llm.guide import Guide, Speller
 from zoo.llm.settings import LLMSettings
@@ -21,7 +21,7 @@ class Request:
     opening: str = ""
     """Words that the reply starts with and does not repeat. A server is not given them."""
     guide: Callable[[Speller], Guide] | None = None
-    """Makes what constrains the reply, for a model that ``takes_guides``."""
+    """Makes what constrains the reply. Only a local model can follow one."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,6 @@ Outcome = tuple[Request, Reply | Failure]
 class LanguageModel(ABC):
     """A chat model. Making one is cheap: nothing is loaded or sent before the first request."""
 
-    takes_guides: ClassVar[bool]
     pinned: LLMSettings
     """Settings that would open this very model again."""
 

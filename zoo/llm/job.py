@@ -41,5 +41,5 @@ class Job(ABC):
         """The start of a text, cut at a space if one is near."""
         if len(text) <= characters:
             return text
-        space = text.rfind(" ", characters // 2, characters + 1)
+        space = max(text.rfind(gap, characters // 2, characters + 1) for gap in " \n")
         return text[: space if space > 0 else characters]

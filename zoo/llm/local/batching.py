@@ -8,12 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from zoo.llm.local.slots import ATTENTION, SHORT_FEED, Feed, Slots
+from zoo.llm.local.slots import ATTENTION, Feed, Slots
 from zoo.llm.local.writing import Writing
 from zoo.ops.packed import pack_linear_layers
 
 PROMPT_TOKENS_A_PASS = {"cpu": 512, "cuda": 8192}
 """Enough to keep the device busy. On a CPU, more would only overflow its caches."""
+FEED_WITH_DRAFT = 5
+"""Longer drafts cost more in padded attention than they save in passes."""
 
 
 @dataclass
@@ -86,7 +88,7 @@ class SlotBatcher:
         feeds = []
         for row in rows:
             new = row.writing.tokens[row.known :]
-            row.draft = row.writing.draft(SHORT_FEED - len(new))
+            row.draft = row.writing.draft(FEED_WITH_DRAFT - len(new))
             feeds.append(Feed(row.slot, row.known, [*new, *row.draft], 1 + len(row.draft)))
         states = self.slots.run(feeds).split([feed.outputs for feed in feeds])
         for guided, choose in ((True, self._choose_allowed), (False, self._choose_freely)):

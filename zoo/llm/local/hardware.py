@@ -16,6 +16,7 @@ WEIGHTS_SHARE = 0.7
 
 
 def total_memory(device: torch.device) -> int:
+    """Bytes, used or free, so that the choices below are the same on every run."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
     return psutil.virtual_memory().total

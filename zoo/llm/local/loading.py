@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from safetensors import SafetensorError
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -16,7 +17,7 @@ from zoo.errors import InputError
 from zoo.llm.local.chat import Chat
 from zoo.llm.local.hardware import choose_format
 from zoo.llm.settings import Precision
-from zoo.pretrained import Pretrained
+from zoo.pretrained import Pretrained, loading_quietly
 
 
 def load(
@@ -24,7 +25,7 @@ def load(
 ) -> tuple[Chat, PreTrainedModel]:
     """Load a model for inference. No code that comes with it is run."""
     files = {"revision": source.hub_revision, "trust_remote_code": False}
-    with _plain_errors(source):
+    with _plain_errors(source), loading_quietly():
         config = AutoConfig.from_pretrained(source.name, **files)
         tokenizer = AutoTokenizer.from_pretrained(source.name, **files)
         if not tokenizer.chat_template:
@@ -52,7 +53,7 @@ def _plain_errors(source: Pretrained) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         raise InputError(
             f"Cannot load {source.name} as a chat model: {str(error).splitlines()[0]}"
         ) from error

@@ -18,14 +18,12 @@ if TYPE_CHECKING:
     from zoo.llm.local.chat import Chat
     from zoo.llm.local.generating import GenerateBatcher
 
-ROWS = {"cpu": 64, "cuda": 384}
+ROWS = {"cpu": 32, "cuda": 384}
 """The default batch size, where memory allows it."""
 
 
 class LocalModel(LanguageModel):
     """Loads its weights on the first request, and keeps them."""
-
-    takes_guides = True
 
     def __init__(self, settings: LLMSettings) -> None:
         self.device = choose_device(settings.device)

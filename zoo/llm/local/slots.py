@@ -167,12 +167,12 @@ class _Pass:
             count, width = group.queries.shape
             padded = query.index_select(0, group.queries.flatten()).unflatten(0, (count, width))
             # Heads that share keys are stacked as further queries, so the keys are read once.
-            attended = F.scaled_dot_product_attention(
+            attended = _attend(
                 padded.transpose(1, 2).reshape(count, heads, repeats * width, -1),
                 keys[group.slots, :, : group.length],
                 values[group.slots, :, : group.length],
                 group.mask(_window(slots.decoder, layer), repeats, query.dtype),
-                scale=scale,
+                scale,
             )
             by_token = attended.unflatten(2, (repeats, width)).permute(0, 3, 1, 2, 4)
             results.append(by_token.reshape(count * width, heads * repeats, -1))
@@ -183,6 +183,16 @@ class _Pass:
 
 
 _current_pass: ContextVar[_Pass] = ContextVar("current_pass")
+
+
+def _attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, scale: float | None
+) -> Tensor:
+    if queries.is_cpu and queries.dtype == torch.bfloat16 and keys.shape[2] <= 2048:
+        # On short texts the plain products are up to twice as quick as the fused kernel.
+        scores = (queries * (scale or queries.shape[3] ** -0.5)) @ keys.mT
+        return scores.add_(mask).softmax(3) @ values
+    return F.scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
 
 
 def _window(decoder: PreTrainedModel, layer: Any) -> int | None:
@@ -202,8 +212,8 @@ def _attention(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    by_token = (part[0].transpose(0, 1) for part in (query, key, value))
-    return _current_pass.get().attend(layer, *by_token, scale=scaling)[None], None  # type: ignore[misc]
+    query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
+    return _current_pass.get().attend(layer, query, key, value, scaling)[None], None
 
 
 AttentionInterface.register(ATTENTION, _attention)

@@ -20,8 +20,6 @@ OPEN_REQUESTS = 8
 class RemoteModel(LanguageModel):
     """A model of an OpenAI-compatible server, such as vLLM, llama.cpp or Ollama."""
 
-    takes_guides = False
-
     def __init__(self, settings: LLMSettings) -> None:
         if settings.url is None:
             raise InputError("A model on a server needs the server's address. Give --llm-url.")

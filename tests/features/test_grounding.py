@@ -22,10 +22,8 @@ SUBJECTS = {
     *("Drip irrigation", "olive groves", "soil moisture sensors", "water use", "dry regions"),
     *("feedback controller", "crop yield", "fixed schedules"),
 }
-WORDS = [
-    *"graph graphs Graph neural network of the data-base 3D 42 C++ émile".split(),
-    *"图网.,;\n",
-]  # noqa: SIM905
+WORDS = ["graph", "graphs", "Graph", "neural", "network", "of", "the", "data-base", "3D", "42"]
+WORDS += ["C++", "émile", *"图网.,;\n"]
 
 
 def phrases(text):

@@ -23,7 +23,7 @@ def audit(graph: Graph, split: Split | None = None) -> list[str]:
     """
     graph = graph.with_labelled_nodes()
     target = graph.nodes[graph.target]
-    findings = list(graph.findings)
+    findings = [*graph.findings, *filter(None, [graph.why_no_text])]
     for name, nodes in graph.nodes.items():
         findings += _contents(name, nodes)
     for name in graph.layout.entities if graph.layout else ():

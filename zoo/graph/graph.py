@@ -38,6 +38,8 @@ class Graph:
     """Links to unknown ids, which new rows may bring. A blank end type stands for any type."""
     classified_edges: Relation | None = None
     """The relation whose edges ``with_labelled_nodes`` made into the target nodes."""
+    why_no_text: str = ""
+    """For data that users expect to have text, why it has none, and what to do about that."""
 
     def __post_init__(self) -> None:
         if not any(map(len, self.nodes.values())):

@@ -121,7 +121,8 @@ class Nodes:
                 f"The x of {owner} is {_describe(x)}. Give a NumPy array or a SciPy csr_array "
                 f"of numbers, with shape ({len(self)}, width)."
             )
-        if not np.isfinite(entries).all():
+        # Any NaN or infinity shows in an extreme, which takes no array of flags to find.
+        if entries.size and not np.isfinite([entries.min(), entries.max()]).all():
             row = np.flatnonzero(~np.isfinite(abs(x).sum(axis=1)))[0]
             raise InputError(
                 f"The x of {owner} holds NaN or infinity, first for {self.ids[row]!r}. "
@@ -209,7 +210,8 @@ def _describe(value: object) -> str:
 
 
 def _require_positions(positions: np.ndarray, count: int, subject: str) -> None:
-    if len(outside := positions[(positions < 0) | (positions >= count)]):
+    if len(positions) and (positions.min() < 0 or positions.max() >= count):
+        outside = positions[(positions < 0) | (positions >= count)]
         raise InputError(
             f"{subject} refers to position {outside[0]}, but there are {count} such nodes. "
             "Count positions from 0 within each node type."

@@ -10,7 +10,10 @@ class RemoteFile:
     path: str
     """Where it is kept, within the data folder."""
     url: str
-    sha256: str
+    sha256: str | None
+    """None if no checksum is known. The reader then checks what it can."""
+    unpacked: str | None = None
+    """For an archive, a folder in it. If that lies in the archive's place, its parent is read."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Dataset:
     graph: Source
     published_split: Source | None = None
     """Its reader takes the target nodes, then the files."""
+    ogb: bool = False
+    """Whether its graph carries OGB's split, is scored by OGB's code, and takes a text file."""
+    text_file: RemoteFile | None = None
+    """The text file to take if the user gives none."""
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -39,6 +46,7 @@ _GRAPHPROMPTER = f"{_GITHUB}/franciscoliu/graphprompter/60d75b059dd8ca52a4d78eed
 _HGB_COPY = f"{_GITHUB}/Gcjh/HP-HGCL/e477d14d5162e890e0a6901baac36e0ed4cafda6"
 _LANE = f"{_GITHUB}/xhuang31/LANE/93afd69f23dc5160694dbf0fa212b2b02b3d6e41"
 _MAGNN = f"{_GITHUB}/cynricfu/MAGNN/b8557f58ae04a7fe3e7a9fde64ea87c81b331efe"
+_OGB = "https://snap.stanford.edu/ogb/data"
 _TMDB_COPY = f"{_GITHUB}/raushan1info/NLP/865cebd90643b508d633bfd9b8e837c2b26bfe0f"
 _REVIEWS_COPY = f"{_GITHUB}/YuYue525/AI6122_hw1/19751c1cdde81fd4e29a414ff608f33274988aa3"
 _VIS_COPY = f"{_GITHUB}/john-guerra/visPubNetwork/75a42c00f11936ee8db0e09cc793dfad3a0589f8"
@@ -226,5 +234,24 @@ DATASETS: dict[str, Dataset] = {
                 ),
             ),
         ),
+    ),
+    "ogbn-arxiv": Dataset(
+        "169,343 arXiv papers with abstracts and citations; 40 subjects",
+        Source(
+            "ogb:read_arxiv",
+            (RemoteFile("ogbn-arxiv/arxiv.zip", f"{_OGB}/nodeproppred/arxiv.zip", None, "raw"),),
+        ),
+        ogb=True,
+        text_file=RemoteFile(
+            "ogbn-arxiv/titleabs.tsv.gz", f"{_OGB}/misc/ogbn_arxiv/titleabs.tsv.gz", None
+        ),
+    ),
+    "ogbn-mag": Dataset(
+        "736,389 papers, their authors and fields; 349 venues; text by --text-file",
+        Source(
+            "ogb:read_mag",
+            (RemoteFile("ogbn-mag/mag.zip", f"{_OGB}/nodeproppred/mag.zip", None, "raw"),),
+        ),
+        ogb=True,
     ),
 }

@@ -1,6 +1,8 @@
 """Checksummed, atomic downloads into the data folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -22,8 +24,10 @@ def fetch(file: RemoteFile) -> Path:
     path = data_folder() / file.path
     # pooch would overwrite a file whose checksum differs, but that file may be the user's own.
     if not path.exists():
+        if file.unpacked and (path.parent / file.unpacked).is_dir():
+            return path.parent
         _download(file, path)
-    elif pooch.file_hash(str(path)) != file.sha256:
+    elif file.sha256 and pooch.file_hash(str(path)) != file.sha256:
         raise InputError(
             f"{path} is damaged or another version: its SHA-256 should be {file.sha256}. "
             f"Delete it to have it downloaded again, or replace it with {file.url}"
@@ -34,8 +38,8 @@ def fetch(file: RemoteFile) -> Path:
 def _download(file: RemoteFile, path: Path) -> None:
     by_hand = f"download it yourself and put it in the folder {path.parent} as {path.name}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pooch.retrieve(file.url, f"sha256:{file.sha256}", path.name, path.parent)
+        with _made_if_filled(path.parent):
+            pooch.retrieve(file.url, file.sha256, path.name, path.parent)
     except requests.RequestException as error:
         cause = type(error).__name__ if error.response is None else error.response.reason
         raise InputError(
@@ -51,3 +55,16 @@ def _download(file: RemoteFile, path: Path) -> None:
             f"The download of {file.url} has the wrong checksum and was discarded. "
             f"Try again, or {by_hand}."
         ) from error
+
+
+@contextmanager
+def _made_if_filled(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and afterwards remove those of them that stayed empty."""
+    new = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            for each in new:
+                each.rmdir()

@@ -34,7 +34,7 @@ class Dataset:
     published_split: Source | None = None
     """Its reader takes the target nodes, then the files."""
     ogb: bool = False
-    """Whether its graph carries OGB's split, is scored by OGB's code, and takes a text file."""
+    """Whether its graph always carries the published split, and takes its text from a file."""
     text_file: RemoteFile | None = None
     """The text file to take if the user gives none."""
 

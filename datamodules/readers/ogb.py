@@ -20,7 +20,7 @@ from zoo.graph.edge_nodes import distinct_ids
 from zoo.storage import fingerprint
 
 CITES = Relation("paper", "cites", "paper")
-ARXIV_COUNTS: dict[str, int] = {
+ARXIV_COUNTS = {
     "paper nodes": 169_343,
     "cites edges": 1_166_243,
     "classes": 40,
@@ -28,7 +28,7 @@ ARXIV_COUNTS: dict[str, int] = {
     "val nodes": 29_799,
     "test nodes": 48_603,
 }
-ARXIV_LABELS = "FINGERPRINT"
+ARXIV_LABELS = "5083722a5574835f"
 """The fingerprint of the ids and labels in a third party's copy of those files."""
 
 MAG_TYPES = ("paper", "author", "institution", "field_of_study")
@@ -38,7 +38,7 @@ MAG_RELATIONS = (
     CITES,
     Relation("paper", "has_topic", "field_of_study"),
 )
-MAG_COUNTS: dict[str, int] = {
+MAG_COUNTS = {
     "paper nodes": 736_389,
     "author nodes": 1_134_649,
     "institution nodes": 8_740,
@@ -128,7 +128,7 @@ class _Release:
     ) -> Graph:
         """Join the parts, and note the first count that is not the published one."""
         try:
-            graph = Graph(nodes, edges)
+            graph = Graph(nodes, edges, evaluator=f"ogbn-{self.top}")
         except InputError as error:
             raise self._damaged(str(error).partition(". ")[0]) from error
         counts = {f"{name} nodes": len(own) for name, own in nodes.items()}

@@ -56,14 +56,14 @@ def test_a_corrupt_download_leaves_nothing_behind(server, data_folder):
 
     with pytest.raises(InputError, match="wrong checksum"):
         datamodules.load("citeseer")
-    assert saved(data_folder) == {}
+    assert not data_folder.exists()
 
 
 def test_an_interrupted_download_leaves_nothing_behind_and_can_be_repeated(server, data_folder):
     server.bytes_withheld = 100
     with pytest.raises(InputError, match="Could not download"):
         datamodules.load("citeseer")
-    assert saved(data_folder) == {}
+    assert not data_folder.exists()
 
     server.bytes_withheld = 0
     datamodules.load("citeseer")
@@ -99,6 +99,26 @@ def test_a_file_gone_from_the_server_is_reported(server):
 
     with pytest.raises(InputError, match=r"citeseer.cites \(Not Found\)"):
         datamodules.load("citeseer")
+
+
+def test_a_failed_download_keeps_a_folder_that_was_there(server, data_folder):
+    data_folder.mkdir()
+    server.files.clear()
+
+    with pytest.raises(InputError, match="Not Found"):
+        datamodules.load("citeseer")
+    assert list(data_folder.iterdir()) == []
+
+
+def test_ogbs_archive_and_text_are_downloaded_once_and_not_unpacked(server, data_folder, ogb):
+    server.files = {"arxiv.zip": ogb.archive("arxiv"), "titleabs.tsv.gz": ogb.tarred(ogb.texts)}
+    ogb.serve_from(server.origin)
+
+    for _ in range(2):
+        assert all(datamodules.load("ogbn-arxiv").nodes["paper"].text)
+
+    assert server.requested == list(server.files)
+    assert {path.name for path in (data_folder / "ogbn-arxiv").iterdir()} == set(server.files)
 
 
 def test_a_folder_that_cannot_be_made_is_reported(server, data_folder):

@@ -84,7 +84,7 @@ def _edges(graph: Graph) -> Iterator[str]:
 
 
 def _classes(labels: Labels) -> Iterator[str]:
-    sizes = _class_sizes(labels, labels.labelled)
+    sizes = labels.sizes()
     if tiny := [labels.classes[c] for c in np.flatnonzero((sizes > 0) & (sizes < TINY_CLASS))]:
         yield (
             f"There are fewer than {TINY_CLASS} labelled nodes in {len(tiny):,} of "
@@ -157,17 +157,10 @@ def _overlap(nodes: Nodes, labels: Labels, split: Split) -> Iterator[str]:
                 f"{len(twins):,} of {len(split.test):,} test texts also occur in training, such as "
                 f"those of {examples(twins)}, which flatters the score; --group can prevent it."
             )
-    trained, tested = (_class_sizes(labels, part) for part in (split.train, split.test))
+    trained, tested = labels.sizes(split.train), labels.sizes(split.test)
     if len(unseen := np.flatnonzero((tested > 0) & (trained == 0))):
         yield (
             f"Training lacks {counted(len(unseen), 'class', 'classes')} with "
             f"{counted(tested[unseen].sum(), 'test node')}, such as "
             f"{examples(labels.classes[c] for c in unseen)}; --label-map can merge classes."
         )
-
-
-def _class_sizes(labels: Labels, rows: np.ndarray) -> np.ndarray:
-    values = labels.values[rows]
-    if labels.multilabel:
-        return (values > 0).sum(axis=0)
-    return np.bincount(values[values >= 0], minlength=len(labels.classes))

@@ -40,6 +40,8 @@ class Graph:
     """The relation whose edges ``with_labelled_nodes`` made into the target nodes."""
     why_no_text: str = ""
     """For data that users expect to have text, why it has none, and what to do about that."""
+    evaluator: str = ""
+    """The name of the OGB set whose ``Evaluator`` also scores this graph's answers."""
 
     def __post_init__(self) -> None:
         if not any(map(len, self.nodes.values())):

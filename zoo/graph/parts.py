@@ -31,6 +31,13 @@ class Labels:
         """Positions of the rows that have a label."""
         return np.flatnonzero((self.values[:, 0] if self.multilabel else self.values) >= 0)
 
+    def sizes(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """How many of some rows, by default all, have each class."""
+        values = self.values[rows]
+        if self.multilabel:
+            return (values > 0).sum(axis=0)
+        return np.bincount(values[values >= 0], minlength=len(self.classes))
+
     def check(self, owner: str, count: int) -> None:
         """Refuse labels that do not fit ``count`` rows. ``owner`` names those rows in messages."""
         values, width = self.values, len(self.classes)

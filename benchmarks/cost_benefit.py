@@ -7,89 +7,25 @@ Only costs needs a quiet machine. An interrupted run goes on where it stopped. D
 changing the code.
 """
 
-import json
-import os
-import shutil
 import statistics
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Literal
-from unittest.mock import patch
+from typing import Literal
 
 import numpy as np
 from jsonargparse import auto_cli
-from scipy.sparse import csr_array
 
-import datamodules
 from benchmarks.comparison import gain_cells, mean_and_error, print_header, print_row
-from benchmarks.harness import seconds
+from benchmarks.study import Study, kilobytes
 from datamodules import NodeDataModule
 from recipes.classify import recipe
-from recipes.core import RunSettings, configure, fit_seed
-from recipes.core.features import uses_llm, with_pinned_models
-from zoo.features import FeatureSettings, build
-from zoo.features.keywords.extraction import extract
-from zoo.graph import Graph, Matrix, Nodes
-from zoo.ops import keep_freed_memory
-from zoo.storage import cache_folder, fingerprint, write_atomically
+from recipes.core import configure, fit_seed
+from recipes.core.features import uses_llm
 
 Part = Literal["accuracy", "sweep", "costs"]
 
 PIPELINES = ("tfidf", "keywords", "keywords_dense", "sbert", "tfidf+sbert", "tfidf+keywords")
-GRID = [
-    {"model.feature_dropout": sparse, "model.dense_feature_dropout": dense}
-    for sparse, dense in ((0.2, 0.0), (0.5, 0.1), (0.8, 0.3))
-]
 TIMED_EPOCHS, TIMED_FITS = 30, 3
-
-
-@dataclass(frozen=True)
-class Study:
-    """One graph, the settings that all its fits share, and the folder that keeps their results."""
-
-    graph: Graph
-    shared: dict[str, Any]
-    seeds: int
-    out: Path
-
-    def settings(self, overrides: dict[str, Any]) -> RunSettings:
-        settings = configure(recipe, self.shared | overrides)
-        return replace(settings, features=with_pinned_models(settings.features))
-
-    def data(self, overrides: dict[str, Any]) -> NodeDataModule:
-        return NodeDataModule(self.graph, self.settings(overrides).features)
-
-    def kept(self, key: dict[str, Any], measure: Callable[[], Any]) -> Any:
-        """Measure something, unless the folder holds it."""
-        path = self.out / f"{fingerprint(key)}.json"
-        if not path.exists():
-            write_atomically(path, json.dumps({"key": key, "value": measure()}).encode())
-        return json.loads(path.read_bytes())["value"]
-
-    def tuned(self, data: NodeDataModule, backbone: str) -> tuple[np.ndarray, np.ndarray]:
-        """Validation and test micro-F1 in percent, by seed.
-
-        Each split chooses from the grid for itself: others' validation nodes are its test nodes.
-        """
-        matrices = fingerprint({name: nodes.x for name, nodes in data.graph.nodes.items()})
-
-        def fit(seed: int, overrides: dict[str, Any]) -> list[float]:
-            settings = configure(recipe, self.shared | overrides)
-            _, result = fit_seed(recipe, settings, data.with_seed(seed))
-            return [100 * result.val["micro_f1"], 100 * result.test["micro_f1"]]
-
-        chosen = []
-        for seed in range(self.seeds):
-            points = [point | {"model.backbone": backbone} for point in GRID]
-            keys = [{"features": matrices, "seed": seed, **point} for point in points]
-            fits = map(self.kept, keys, (partial(fit, seed, point) for point in points))
-            chosen.append(max(fits, key=lambda scores: scores[0]))
-        validation, test = np.transpose(chosen)
-        return validation, test
 
 
 def accuracy(study: Study, pipelines: tuple[str, ...], backbones: tuple[str, ...]) -> None:
@@ -111,7 +47,7 @@ def sweep(study: Study, counts: tuple[int, ...]) -> None:
         data = study.data({"features": "keywords", "features.num_keywords": count})
         found = np.mean([len(each) for lists in data.pipeline.keywords.values() for each in lists])
         cells = _score_cells(study, data, tfidf, "gat")
-        print_row([count, f"{found:.1f}", _kilobytes(data.graph), *cells])
+        print_row([count, f"{found:.1f}", kilobytes(data.graph), *cells])
 
 
 def costs(study: Study, pipelines: tuple[str, ...], backbones: tuple[str, ...], asked: int) -> None:
@@ -121,14 +57,11 @@ def costs(study: Study, pipelines: tuple[str, ...], backbones: tuple[str, ...], 
     key = {"features": [data.schema.features for data in modules.values()], "on": backbones}
     epochs = study.kept(key, lambda: _epoch_seconds(study, modules, backbones))
     for name, data in modules.items():
-        features, llm = study.settings({"features": name}).features, 0.0
-        if uses_llm(features):
-            asking = study.settings({"features": "keywords"}).features
-            measure = partial(_llm_seconds, study.graph, asking, asked)
-            llm = study.kept({"llm": repr(asking), "texts": asked}, measure)
-        other = study.kept({"other": repr(features)}, partial(_seconds, study.graph, features))
+        features = study.settings({"features": name}).features
+        llm = study.llm_seconds(asked) if uses_llm(features) else 0.0
+        other = study.other_seconds(features)
         times = (f"{1000 * statistics.median(epochs[name][each]):.1f}" for each in backbones)
-        print_row([name, f"{llm:,.0f}", f"{other:,.2f}", _kilobytes(data.graph), *times])
+        print_row([name, f"{llm:,.0f}", f"{other:,.2f}", kilobytes(data.graph), *times])
 
 
 def _score_cells(
@@ -137,14 +70,6 @@ def _score_cells(
     validation, test = study.tuned(data, backbone)
     gain = gain_cells(test, study.tuned(baseline, backbone)[1])
     return [mean_and_error(validation), mean_and_error(test), *gain]
-
-
-def _kilobytes(graph: Graph) -> str:
-    def size(x: Matrix) -> int:
-        arrays = (x.data, x.indices, x.indptr) if isinstance(x, csr_array) else (x,)
-        return sum(array.nbytes for array in arrays)
-
-    return f"{sum(size(n.x) for n in graph.nodes.values() if n.x is not None) / 1000:,.0f}"
 
 
 def _epoch_seconds(
@@ -159,36 +84,6 @@ def _epoch_seconds(
             _, fit = fit_seed(recipe, settings, data, test=False)
             times[name].setdefault(backbone, []).append(fit.seconds / fit.epochs)
     return times
-
-
-def _llm_seconds(graph: Graph, features: FeatureSettings, asked: int) -> float:
-    """Ask afresh about a sample of the texts, and scale its time to all of them."""
-    texts = sorted({text for nodes in graph.nodes.values() for text in _texts(nodes)})
-    sample = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:asked]]
-    with _fresh_cache(keep_replies=False):
-        return extract(sample, features).seconds * len(texts) / len(sample)
-
-
-def _seconds(graph: Graph, features: FeatureSettings) -> float:
-    """Of all but the LLM, with the libraries imported beforehand."""
-    few = _texts(graph.nodes[graph.target])[:50]
-    with _fresh_cache(keep_replies=True):
-        build(features).fit(Graph({"few": Nodes(list(map(str, range(len(few)))), few)}))
-    with _fresh_cache(keep_replies=True):
-        return seconds(lambda: build(features).fit(graph))
-
-
-def _texts(nodes: Nodes) -> list[str]:
-    return [] if nodes.text is None else list(filter(str.strip, nodes.text))
-
-
-@contextmanager
-def _fresh_cache(*, keep_replies: bool) -> Iterator[None]:
-    with TemporaryDirectory() as folder:
-        if keep_replies and (replies := cache_folder() / "replies").exists():
-            shutil.copytree(replies, Path(folder, replies.name))
-        with patch.dict(os.environ, TAGZOO_CACHE=folder):
-            yield
 
 
 def main(
@@ -209,10 +104,7 @@ def main(
         counts: The values of K that sweep tries.
         timed_texts: How many texts costs puts to the LLM afresh. Its time is scaled up from them.
     """
-    keep_freed_memory()
-    graph = datamodules.load(data).with_labelled_nodes()
-    folder = out / fingerprint({"nodes": graph.nodes, "edges": graph.edges})
-    study = Study(graph, {"llm.name": llm, "llm.url": llm_url}, seeds, folder)
+    study = Study.of(data, llm, llm_url, seeds, out)
     tables = {
         "accuracy": partial(accuracy, study, pipelines, backbones),
         "sweep": partial(sweep, study, counts),

@@ -54,12 +54,16 @@ def _preset_values(name: str, command: Command, chosen: dict[str, Any]) -> dict[
         sections += [chosen.get("model.backbone", command.model.backbone), command.task.__name__]
     sections.append(chosen.get("data", RunSettings.data))
     default = command.groups.get("features", FeatureSettings())
-    if uses_llm(default) or uses_llm(FeatureSettings(chosen.get("features.name", "auto"))):
+    features = default, FeatureSettings(chosen.get("features.name", "auto"))
+    if any(map(uses_llm, features)):
         sections.append("LME")
+    if any("lme_prop" in each.parts for each in features):
+        sections.append("LME-Prop")
     values: dict[str, Any] = {}
     for section in sections:
         values |= PRESETS[name].get(section, {})
-    return {key: value for key, value in values.items() if key.partition(".")[0] in command.groups}
+    groups = command.groups if isinstance(command, Recipe) else ("features", "llm")
+    return {key: value for key, value in values.items() if key.partition(".")[0] in groups}
 
 
 def _under(prefix: str, values: dict[str, Any]) -> dict[str, Any]:

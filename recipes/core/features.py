@@ -17,12 +17,13 @@ KEYWORDS_FILE = "keywords.csv"
 
 def uses_llm(features: FeatureSettings) -> bool:
     """Whether the features are made of keywords."""
-    return not {"keywords", "keywords_dense"}.isdisjoint(features.parts)
+    spread = "lme_prop" in features.parts and features.anchor_terms == "keywords"
+    return spread or not {"keywords", "keywords_dense"}.isdisjoint(features.parts)
 
 
 def uses_embedder(features: FeatureSettings) -> bool:
     """Whether the features need a sentence-transformers model."""
-    return not {"sbert", "keywords_dense"}.isdisjoint(features.parts)
+    return not {"sbert", "keywords_dense", "glance"}.isdisjoint(features.parts)
 
 
 def with_pinned_models(features: FeatureSettings) -> FeatureSettings:
@@ -39,7 +40,9 @@ def feature_notes(pipeline: Pipeline) -> list[str]:
     """What a user should know of how the features were made."""
     features, notes = pipeline.settings, list(pipeline.account.notes)
     if features.llm.name and not uses_llm(features):
-        notes.append(f"The features {features.name} use no LLM. --features keywords would.")
+        spread = "lme_prop" in features.parts
+        remedy = "--features.anchor_terms keywords" if spread else "--features keywords"
+        notes.append(f"The features {features.name} use no LLM. {remedy} would.")
     return notes
 
 

@@ -1,7 +1,8 @@
 """Named sets of settings, by dotted name.
 
 A preset's sections apply in this order: ``all``, then the ones named after the run's backbone,
-its task class and its data set, then ``LME`` if the recipe or the run has keyword features.
+its task class and its data set, then ``LME`` if the recipe or the run has keyword features,
+and ``LME-Prop`` if they are ``lme_prop``.
 """
 
 from typing import Any
@@ -94,6 +95,17 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "model.weight_decay": 5e-4,
             "trainer.max_epochs": 200,
             "trainer.patience": 20,
+            "trainer.monitor": "loss",
+        },
+        "LME-Prop": {
+            "features.name": "lme_prop",
+            "features.prop_width": 128,
+            "features.prop_output": "embedding",
+            "features.prop_start": "random",
+            "features.prop_epochs": 50,
+            "features.prop_patience": None,
+            "features.prop_learning_rate": 1e-3,
+            "model.hidden_channels": 128,
         },
     },
 }

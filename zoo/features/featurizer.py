@@ -1,10 +1,12 @@
 """The interface that each kind of feature implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+import xxhash
 
 from zoo.features.settings import FeatureSettings
 from zoo.features.workshop import Workshop
@@ -14,6 +16,9 @@ State = dict[str, Any]
 """What fitting learnt: numeric arrays and JSON values only, so that a checkpoint can hold it."""
 
 Fitted = tuple[State, Matrix]
+
+WordEmbedder = Callable[[Sequence[str]], np.ndarray]
+"""Gives a unit row for each word."""
 
 
 class Column(NamedTuple):
@@ -25,8 +30,8 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Featurizer(ABC):
-    """One source of features for one node type at a time. It never reads labels."""
+class Source(ABC):
+    """One source of features. It never reads labels."""
 
     settings: FeatureSettings
     workshop: Workshop
@@ -36,16 +41,24 @@ class Featurizer(ABC):
     reads: ClassVar[Literal["text", "x", "numeric", "edges"]]
 
     @abstractmethod
+    def columns(self, node_type: str, state: State) -> list[str]:
+        """Name the columns, in order."""
+
+    def word_embedder(self, state: State) -> WordEmbedder | None:
+        """If the columns mean nothing one by one, a way to place words among them."""
+        return None
+
+
+class Featurizer(Source):
+    """Features for one node type at a time."""
+
+    @abstractmethod
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         """Learn from a type's nodes and give their rows, or None if they lack what this needs."""
 
     @abstractmethod
     def transform(self, graph: Graph, node_type: str, state: State) -> Matrix:
         """Give float32 rows, each independent of the others, and zero if its node has nothing."""
-
-    @abstractmethod
-    def columns(self, node_type: str, state: State) -> list[str]:
-        """Name the columns, in order."""
 
 
 def texts_of(nodes: Nodes) -> list[str]:
@@ -56,3 +69,14 @@ def texts_of(nodes: Nodes) -> list[str]:
 def written(texts: list[str]) -> np.ndarray:
     """Flag the texts that are not blank."""
     return np.array([bool(text.strip()) for text in texts], bool)
+
+
+def hash_texts(texts: Sequence[str]) -> np.ndarray:
+    """64 bits for each text, the same on every machine."""
+    digests = (xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) for text in texts)
+    return np.fromiter(digests, np.uint64, len(texts))
+
+
+def embedding_columns(width: int) -> list[str]:
+    """Names for columns that mean nothing one by one."""
+    return [f"embedding[{number}]" for number in range(width)]

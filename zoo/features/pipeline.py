@@ -1,5 +1,6 @@
 """Choosing, fitting and joining the featurizers of each node type."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Self
@@ -9,26 +10,30 @@ from scipy.sparse import csr_array, hstack, issparse
 
 from zoo.errors import InputError
 from zoo.features.account import Account, Stage, share
-from zoo.features.featurizer import Column, Featurizer, Fitted, State, texts_of, written
+from zoo.features.featurizer import Column, Featurizer, Fitted, Source, State, texts_of, written
 from zoo.features.given import Given
 from zoo.features.keywords.dense import DenseKeywords
 from zoo.features.keywords.featurizer import KeywordFeaturizer, Keywords
 from zoo.features.keywords.sparse import SparseKeywords
 from zoo.features.links import Links
 from zoo.features.numeric import Numeric
+from zoo.features.prop import Glance, GraphFeaturizer, LmeProp
 from zoo.features.sbert import Sbert
 from zoo.features.settings import FeatureSettings
 from zoo.features.tfidf import Tfidf
 from zoo.features.weighting import filled_rows, scale_rows
 from zoo.features.workshop import OpenModels, Workshop
-from zoo.graph import Graph, Layout, Matrix
+from zoo.graph import Graph, Layout, Matrix, Nodes
+from zoo.graph.rows import take
 
-FEATURIZERS: dict[str, type[Featurizer]] = {
+FEATURIZERS: dict[str, type[Source]] = {
     "tfidf": Tfidf,
     "given": Given,
     "links": Links,
     "numeric": Numeric,
     "sbert": Sbert,
+    "glance": Glance,
+    "lme_prop": LmeProp,
     "keywords_dense": DenseKeywords,
     "keywords": SparseKeywords,
 }
@@ -36,6 +41,9 @@ FEATURIZERS: dict[str, type[Featurizer]] = {
 
 Fits = dict[tuple[str, str], Fitted]
 """By node type and featurizer name."""
+
+_SHARED = "shared_with"
+"""Where several node types have one state, the others' name the first under this key."""
 
 
 @dataclass(eq=False)
@@ -77,7 +85,8 @@ class Pipeline:
             fits = self._fit_named(graph, workshop) | numeric
         self.state = {node_type: {} for node_type in graph.nodes}
         self.layout, self.account = graph.layout, workshop.account
-        self.keywords = {name: done.keywords for name, done in workshop.extractions.items()}
+        extracted = {name: done.keywords for name, done in workshop.extractions.items()}
+        self.keywords = workshop.anchor_keywords | extracted
         blocks: dict[str, list[Matrix]] = {node_type: [] for node_type in graph.nodes}
         for (node_type, name), (state, block) in fits.items():
             self.state[node_type][name] = state
@@ -95,28 +104,30 @@ class Pipeline:
 
     def transform(self, graph: Graph) -> Graph:
         """Featurise a graph with the fitted node types. Unseen words and neighbours count for 0."""
-        if unseen := [node_type for node_type in graph.nodes if node_type not in self._fitted]:
-            raise InputError(
-                f"The features were fitted without {unseen[0]!r} nodes. "
-                f"Keep to the types {', '.join(self._fitted)}, or fit again."
-            )
-        workshop = Workshop(self._models, self.layout)
-        blocks: dict[str, list[Matrix]] = {node_type: [] for node_type in graph.nodes}
-        for node_type, own in blocks.items():
-            for name, state in self._fitted[node_type].items():
-                featurizer, start = FEATURIZERS[name](self.settings, workshop), perf_counter()
-                own.append(featurizer.transform(graph, node_type, state))
-                _record(workshop.account, name, graph, node_type, own[-1], start)
-        self.account = workshop.account
-        return _with_features(graph, blocks)
+        return _with_features(graph, self._blocks(graph, None))
 
-    def parts(self, node_type: str) -> dict[str, tuple[Featurizer, State]]:
+    def transform_rows(self, graph: Graph, rows: Mapping[str, np.ndarray]) -> dict[str, Nodes]:
+        """Featurise the nodes at some sorted positions of each type. Others serve as context."""
+        blocks = self._blocks(graph, rows)
+        return {
+            name: replace(take(nodes, rows[name]), x=_join(blocks[name]))
+            for name, nodes in graph.nodes.items()
+        }
+
+    def parts(self, node_type: str) -> dict[str, tuple[Source, State]]:
         """A type's featurizers by name, in column order, each with what it learnt."""
         workshop = Workshop(self._models, self.layout)
         return {
-            name: (FEATURIZERS[name](self.settings, workshop), state)
-            for name, state in self._fitted[node_type].items()
+            name: (FEATURIZERS[name](self.settings, workshop), self._state(node_type, name))
+            for name in self._fitted[node_type]
         }
+
+    def graph_parts(self) -> list[tuple[GraphFeaturizer, State]]:
+        """The featurizers whose rows depend on other nodes' texts."""
+        parts = {name: part for each in self._fitted for name, part in self.parts(each).items()}
+        return [
+            (part, state) for part, state in parts.values() if isinstance(part, GraphFeaturizer)
+        ]
 
     def columns(self, node_type: str) -> list[Column]:
         """Each of a type's feature columns, in order."""
@@ -134,7 +145,7 @@ class Pipeline:
                     llm = replace(self.settings.llm, name=state["llm"]["name"], url=url)
                     return replace(self, settings=replace(self.settings, llm=llm))
         raise InputError(
-            "This model was not fitted through an LLM server, so it would not use one. "
+            "This model was not fitted through an LLM server, or needs no LLM to predict. "
             "Leave out the server's URL."
         )
 
@@ -143,6 +154,39 @@ class Pipeline:
         if self.state is None:
             raise RuntimeError("Call fit before transform.")
         return self.state
+
+    def _state(self, node_type: str, name: str) -> State:
+        return self._fitted[self._fitted[node_type][name].get(_SHARED, node_type)][name]
+
+    def _blocks(
+        self, graph: Graph, rows: Mapping[str, np.ndarray] | None
+    ) -> dict[str, list[Matrix]]:
+        if unseen := [node_type for node_type in graph.nodes if node_type not in self._fitted]:
+            raise InputError(
+                f"The features were fitted without {unseen[0]!r} nodes. "
+                f"Keep to the types {', '.join(self._fitted)}, or fit again."
+            )
+        workshop = Workshop(self._models, self.layout)
+        wanted = graph
+        if rows is not None:
+            wanted = Graph({name: take(nodes, rows[name]) for name, nodes in graph.nodes.items()})
+        made: dict[tuple[str, str], Matrix] = {}
+        for node_type in graph.nodes:
+            for name in self._fitted[node_type]:
+                part = FEATURIZERS[name](self.settings, workshop)
+                state = self._state(node_type, name)
+                if isinstance(part, Featurizer):
+                    start, read = perf_counter(), graph if part.reads == "edges" else wanted
+                    block = part.transform(read, node_type, state)
+                    _record(workshop.account, name, read, node_type, block, start)
+                    if rows is not None and read is graph:
+                        block = block[rows[node_type]]
+                    made[node_type, name] = block
+                elif isinstance(part, GraphFeaturizer) and (node_type, name) not in made:
+                    by_type = part.transform(graph, state, rows)
+                    made |= {(each, name): block for each, block in by_type.items()}
+        self.account = workshop.account
+        return {each: [made[each, name] for name in self._fitted[each]] for each in graph.nodes}
 
     def _fit_auto(self, graph: Graph, workshop: Workshop, numeric: Fits) -> Fits:
         content = self._fit_part("tfidf", graph, workshop) | self._fit_part(
@@ -160,14 +204,23 @@ class Pipeline:
         for name in sorted(self.settings.parts, key=list(FEATURIZERS).index):
             parts[name] = self._fit_part(name, graph, workshop)
             if not parts[name]:
+                why = graph.why_no_text if FEATURIZERS[name].reads == "text" else ""
+                remedy = why or "Use the features 'auto', which take what the graph has."
                 raise InputError(
                     f"The features {name!r} need {FEATURIZERS[name].needs}, and no node of this "
-                    "graph has any. Use the features 'auto', which take what the graph has."
+                    f"graph has any. {remedy}"
                 )
         return {key: fitted for name in self.settings.parts for key, fitted in parts[name].items()}
 
     def _fit_part(self, name: str, graph: Graph, workshop: Workshop) -> Fits:
-        featurizer, fits = FEATURIZERS[name](self.settings, workshop), {}
+        featurizer = FEATURIZERS[name](self.settings, workshop)
+        fits: Fits = {}
+        if isinstance(featurizer, GraphFeaturizer):
+            state, blocks = featurizer.fit_transform(graph) or ({}, {})
+            for node_type, block in blocks.items():
+                fits[node_type, name] = {_SHARED: next(iter(blocks))} if fits else state, block
+            return fits
+        assert isinstance(featurizer, Featurizer)
         for node_type in graph.nodes:
             start = perf_counter()
             if fitted := featurizer.fit_transform(graph, node_type):

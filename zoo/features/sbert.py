@@ -6,17 +6,29 @@ import numpy as np
 
 from zoo.features.account import share
 from zoo.features.encoder import Encoder
-from zoo.features.featurizer import Featurizer, Fitted, State, texts_of, written
+from zoo.features.featurizer import (
+    Featurizer,
+    Fitted,
+    Source,
+    State,
+    WordEmbedder,
+    embedding_columns,
+    texts_of,
+    written,
+)
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph
 from zoo.pretrained import Pretrained, pin
 
 
-class EmbeddingFeaturizer(Featurizer):
+class EncoderSource(Source):
     """Features in the space of a sentence encoder, whose state holds ``encoder`` and ``width``."""
 
     def columns(self, node_type: str, state: State) -> list[str]:
-        return [f"embedding[{number}]" for number in range(state["width"])]
+        return embedding_columns(state["width"])
+
+    def word_embedder(self, state: State) -> WordEmbedder | None:
+        return lambda words: self.encoder(state).embed(words, "word embeddings").vectors
 
     def pin_encoder(self) -> State:
         pretrained = pin(self.settings.embedding_model, self.settings.embedding_revision)
@@ -26,6 +38,10 @@ class EmbeddingFeaturizer(Featurizer):
         pretrained = Pretrained(**state["encoder"])
         unloaded = Encoder(pretrained, self.settings.embedding_device)
         return self.workshop.models.setdefault(pretrained, unloaded)
+
+
+class EmbeddingFeaturizer(EncoderSource, Featurizer):
+    """Such features for one node type at a time."""
 
 
 class Sbert(EmbeddingFeaturizer):

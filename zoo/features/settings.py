@@ -6,11 +6,30 @@ from typing import Literal, get_args
 from zoo.errors import InputError, require_choice, require_within
 from zoo.llm.settings import Device, LLMSettings
 
-NAMES = ("auto", "tfidf", "keywords", "keywords_dense", "sbert", "given", "links")
+NAMES = (
+    "auto", "tfidf", "keywords", "keywords_dense", "sbert", "lme_prop", "glance", "given", "links"
+)  # fmt: skip
 
 Decoding = Literal["auto", "grounded", "free"]
 Prompt = Literal["default", "thesis"]
 KeywordUnit = Literal["word", "phrase"]
+AnchorChoice = Literal["pagerank", "random"]
+AnchorTerms = Literal["keywords", "tfidf"]
+PropOutput = Literal["terms", "embedding"]
+PropStart = Literal["svd", "random"]
+PropQueries = Literal["rotating", "fixed"]
+
+_CHOICES = {
+    "decoding": Decoding,
+    "prompt": Prompt,
+    "keyword_unit": KeywordUnit,
+    "embedding_device": Device,
+    "anchor_choice": AnchorChoice,
+    "anchor_terms": AnchorTerms,
+    "prop_output": PropOutput,
+    "prop_start": PropStart,
+    "prop_queries": PropQueries,
+}
 
 
 @dataclass(frozen=True)
@@ -19,11 +38,12 @@ class FeatureSettings:
 
     name: str = "auto"
     """tfidf (words), keywords (the words of an LLM's keywords), keywords_dense (their mean
-    embedding), sbert (the text's embedding), given (the graph's own numbers), links (neighbours'
-    ids), or several joined with +. auto takes tfidf and given wherever they apply, and links if
-    neither does."""
+    embedding), sbert (the text's embedding), lme_prop (a few anchors' keywords, spread by a small
+    GNN), glance (their embeddings, spread along the links), given (the graph's own numbers), links
+    (neighbours' ids), or several joined with +. auto takes tfidf and given wherever they apply,
+    and links if neither does."""
     max_terms: int = 5000
-    """How many of a node type's most frequent terms tfidf keeps."""
+    """How many of a node type's most frequent terms tfidf keeps, and lme_prop of all types'."""
     min_documents: int = 2
     """In how many texts a term must occur. A term of one text alone can only be memorised."""
     raw: bool = False
@@ -49,11 +69,43 @@ class FeatureSettings:
     keyword_unit: KeywordUnit = "word"
     """Whether a term of keywords is one word of a keyword, or a whole one."""
     embedding_model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """The sentence-transformers model of sbert and keywords_dense: a name or a folder."""
+    """The sentence-transformers model of sbert, keywords_dense and glance: a name or a folder."""
     embedding_revision: str | None = None
     """Its branch, tag or commit."""
     embedding_device: Device = "auto"
     """Where it runs. auto takes a CUDA GPU if there is one."""
+    anchor_ratio: float = 0.1
+    """The share of the texts that lme_prop and glance show to their language model."""
+    anchor_choice: AnchorChoice = "pagerank"
+    """Which texts those are. random is a control."""
+    anchor_terms: AnchorTerms = "keywords"
+    """What lme_prop spreads. tfidf is the control that asks no LLM."""
+    num_neighbors: int = 5
+    """How many of the most similar anchors each text hears."""
+    prop_structure: bool = True
+    """Let the Prop-GNN hear linked nodes."""
+    prop_semantic: bool = True
+    """Let it hear the most similar anchors."""
+    prop_gate: bool = True
+    """Weigh its channels by a gate, instead of summing them."""
+    prop_width: int = 128
+    """The width of its one layer."""
+    prop_output: PropOutput = "terms"
+    """terms adds the keywords that it predicts to the text's own TF-IDF. embedding is its layer's
+    output, as in the thesis."""
+    prop_start: PropStart = "svd"
+    """Its first weights: the main directions of the texts' TF-IDF, or random ones."""
+    prop_queries: PropQueries = "rotating"
+    """Which anchors it learns to predict: others at each step, with a fifth kept to validate; or
+    that fifth itself, as the thesis is written."""
+    prop_epochs: int = 50
+    """The most epochs that it trains for, of up to four updates each."""
+    prop_patience: int | None = 10
+    """Stop after this many epochs without a better validation loss; null never stops early."""
+    prop_learning_rate: float = 1e-3
+    """Its Adam step size."""
+    glance_hops: int = 2
+    """How many links far glance spreads the anchors' embeddings."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -68,11 +120,16 @@ class FeatureSettings:
         for setting in ("max_terms", "min_documents", "max_link_width", "max_keyword_terms"):
             require_within(f"features.{setting}", getattr(self, setting), 1)
         require_within("features.num_keywords", self.num_keywords, 1, 200)
-        require_within("features.max_characters", self.max_characters, 20)
-        require_choice("features.decoding", self.decoding, get_args(Decoding))
-        require_choice("features.prompt", self.prompt, get_args(Prompt))
-        require_choice("features.keyword_unit", self.keyword_unit, get_args(KeywordUnit))
-        require_choice("features.embedding_device", self.embedding_device, get_args(Device))
+        require_within("features.max_characters", self.max_characters, 20, 100_000)
+        require_within("features.anchor_ratio", self.anchor_ratio, 0, 1, ends="(]")
+        require_within("features.num_neighbors", self.num_neighbors, 1, 100)
+        require_within("features.prop_width", self.prop_width, 2, 2048)
+        require_within("features.prop_epochs", self.prop_epochs, 1)
+        require_within("features.prop_patience", self.prop_patience, 1)
+        require_within("features.prop_learning_rate", self.prop_learning_rate, 0, 1, ends="(]")
+        require_within("features.glance_hops", self.glance_hops, 1, 10)
+        for setting, choices in _CHOICES.items():
+            require_choice(f"features.{setting}", getattr(self, setting), get_args(choices))
         if self.decoding == "grounded" and self.llm.url is not None:
             raise InputError(
                 "Grounded decoding steers a model token by token, which a server does not allow. "
@@ -88,3 +145,8 @@ class FeatureSettings:
     def grounded(self) -> bool:
         """Whether the LLM may write only phrases of the text."""
         return self.decoding == "grounded" or (self.decoding == "auto" and self.llm.url is None)
+
+    @property
+    def heard_anchors(self) -> int:
+        """How many similar anchors the Prop-GNN hears, which is none without that channel."""
+        return self.num_neighbors if self.prop_semantic else 0

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from zoo.errors import InputError
 from zoo.features.featurizer import Featurizer, Fitted, State, texts_of
+from zoo.features.settings import FeatureSettings
 from zoo.features.terms import count_terms
 from zoo.features.vocabulary import choose_terms, recount
 from zoo.features.weighting import inverse_document_frequency, narrow, weigh_counts
@@ -32,20 +33,29 @@ class Tfidf(Featurizer):
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         if graph.nodes[node_type].text is None:
             return None
-        counts, terms = _count_or_recall(texts_of(graph.nodes[node_type]))
-        kept = choose_terms(counts, terms, self.settings.min_documents, self.settings.max_terms)
-        if not kept:
-            return None
-        counts = recount(counts, terms, kept)
-        idf = inverse_document_frequency(counts)
-        return {"terms": kept, "idf": idf}, weigh_counts(counts, idf)
+        return fit_tfidf(texts_of(graph.nodes[node_type]), self.settings)
 
     def transform(self, graph: Graph, node_type: str, state: State) -> csr_array:
-        counts, terms = _count_or_recall(texts_of(graph.nodes[node_type]))
-        return weigh_counts(recount(counts, terms, state["terms"]), state["idf"])
+        return tfidf_rows(texts_of(graph.nodes[node_type]), state)
 
     def columns(self, node_type: str, state: State) -> list[str]:
         return state["terms"]
+
+
+def fit_tfidf(texts: list[str], settings: FeatureSettings) -> tuple[State, csr_array] | None:
+    """The ``terms`` and their ``idf``, with the texts' rows; None if the texts share no term."""
+    counts, terms = _count_or_recall(texts)
+    kept = choose_terms(counts, terms, settings.min_documents, settings.max_terms)
+    if not kept:
+        return None
+    counts = recount(counts, terms, kept)
+    idf = inverse_document_frequency(counts)
+    return {"terms": kept, "idf": idf}, weigh_counts(counts, idf)
+
+
+def tfidf_rows(texts: list[str], state: State) -> csr_array:
+    """Any texts' rows under a fitted vocabulary."""
+    return weigh_counts(recount(*_count_or_recall(texts), state["terms"]), state["idf"])
 
 
 def _count_or_recall(texts: list[str]) -> tuple[csr_array, list[str]]:

@@ -28,3 +28,5 @@ class Workshop:
     account: Account = field(default_factory=Account)
     extractions: dict[str, Extraction] = field(default_factory=dict)
     """By node type: of all texts in a fit, and of the unseen ones in a transform."""
+    anchor_keywords: dict[str, list[list[str]]] = field(default_factory=dict)
+    """By node type, a list for each node, which is empty unless the node is an anchor."""

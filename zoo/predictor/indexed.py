@@ -55,6 +55,8 @@ class Layer:
     featurised: Rows
     tensors: GraphTensors
     """Of the featurised rows. Only the first layer's have links."""
+    unseen: np.ndarray
+    """The codes whose text is new to features that spread from anchors."""
     added_ends: np.ndarray
     """The ends ``[2, n]`` of SSDA's added links, as codes; -1 until some layer holds the node."""
 
@@ -85,8 +87,8 @@ class IndexedGraph:
         codes = _codes(nodes, dict.fromkeys(nodes, 0))
         tensors = GraphTensors.from_graph(featurised)
         ends = _locate_added(model, tensors, codes)
-        rows = Rows(codes, featurised.nodes)
-        layer = Layer(Rows(codes, nodes), _as_codes(edges, model), rows, tensors, ends)
+        raw, rows = Rows(codes, nodes), Rows(codes, featurised.nodes)
+        layer = Layer(raw, _as_codes(edges, model), rows, tensors, _unseen(raw, model), ends)
         return cls(model, (layer,), (_both_ways([ends[:, (ends >= 0).all(0)]]),))
 
     def extended(self, nodes: Mapping[str, Nodes], edges: Mapping[Relation, Edges]) -> Self:
@@ -94,20 +96,19 @@ class IndexedGraph:
         [base], model = self.layers, self.model
         nodes, index = conform(nodes, edges, model.schema)
         raw = Rows(_codes(nodes, base.tensors.topology.counts), nodes)
-        layer = replace(base, raw=raw, edges=_as_codes(index, model))
+        layer = replace(base, raw=raw, edges=_as_codes(index, model), unseen=_unseen(raw, model))
         grown = replace(self, layers=(base, layer))
 
-        changed = context = raw.codes
-        if any("links" in parts for parts in (model.pipeline.state or {}).values()):
-            changed = union(changed, layer.undirected.firsts)
-            context = grown.around(changed, added=False)
+        changed, context = grown._refeaturised()
         if not len(changed):
             nothing = Rows(changed, {name: Nodes([]) for name in nodes})
             return replace(self, layers=(base, replace(layer, featurised=nothing)))
         local = Graph(_gather([base.raw, raw], context), grown.edges_among(context))
-        rows = Rows(
-            changed, _gather([Rows(context, model.pipeline.transform(local).nodes)], changed)
-        )
+        wanted = {
+            name: _rows_within_type(changed[changed // TYPE_STRIDE == number], context)
+            for number, name in enumerate(local.nodes)
+        }
+        rows = Rows(changed, model.pipeline.transform_rows(local, wanted))
         tensors = GraphTensors.from_graph(Graph(dict(rows.nodes)))
         found = _locate_added(model, tensors, changed)
         ends = np.where(found >= 0, found, base.added_ends)
@@ -134,6 +135,12 @@ class IndexedGraph:
         links = [layer.undirected for layer in self.layers] + [*self.added] * added
         return union(codes, *(pairs.leaving(codes)[1] for pairs in links))
 
+    def within(self, codes: np.ndarray, hops: int, *, added: bool = True) -> np.ndarray:
+        """These sorted nodes and those up to some links away."""
+        for _ in range(hops):
+            codes = self.around(codes, added=added)
+        return codes
+
     def featureless(self, codes: np.ndarray) -> np.ndarray:
         """Those of the nodes that have no features of their own."""
         attributed = np.zeros(len(codes), bool)
@@ -154,6 +161,25 @@ class IndexedGraph:
             pairs = pairs[:, _match(pairs[1], codes)[0]]
             edges[relation] = Edges(_rows_within_type(pairs, codes))
         return edges
+
+    def _refeaturised(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes whose features the last layer may change, and all that those depend on."""
+        pipeline, layer = self.model.pipeline, self.layers[-1]
+        changed, reach = layer.raw.codes, 0
+        ends = np.stack([layer.undirected.firsts, layer.undirected.seconds])
+        if spreading := pipeline.graph_parts():
+            reach = max(part.reach for part, _ in spreading)
+            # Links of an unseen text, which is what most new rows bring, reach only its like.
+            near = self.within(union(ends[0]), reach - 1, added=False)
+            familiar = union(ends[0, ~self._is_unseen(ends).any(0)])
+            disturbed = self.within(familiar, reach - 1, added=False)
+            changed = union(changed, near[self._is_unseen(near)], disturbed)
+        if any("links" in parts for parts in (pipeline.state or {}).values()):
+            changed, reach = union(changed, ends[0]), max(reach, 1)
+        return changed, self.within(changed, reach, added=False)
+
+    def _is_unseen(self, codes: np.ndarray) -> np.ndarray:
+        return np.any([_match(codes, layer.unseen)[0] for layer in self.layers], axis=0)
 
 
 def union(*codes: np.ndarray) -> np.ndarray:
@@ -179,6 +205,14 @@ def _as_codes(edges: Mapping[Relation, np.ndarray], model: Model) -> dict[Relati
 def _both_ways(pairs: Sequence[np.ndarray]) -> SortedPairs:
     joined = np.hstack([np.empty((2, 0), np.int64), *pairs])
     return SortedPairs(np.hstack([joined, joined[::-1]]))
+
+
+def _unseen(raw: Rows, model: Model) -> np.ndarray:
+    # All such features were fitted on the same texts.
+    for part, state in model.pipeline.graph_parts():
+        flags = [part.unseen(name, nodes, state) for name, nodes in raw.nodes.items()]
+        return raw.codes[np.concatenate(flags)]
+    return raw.codes[:0]
 
 
 def _locate_added(model: Model, tensors: GraphTensors, codes: np.ndarray) -> np.ndarray:

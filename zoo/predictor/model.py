@@ -38,6 +38,21 @@ LATER_SETTINGS: dict[str, Any] = {
     "keyword_unit": "word",
     "embedding_model": "sentence-transformers/all-MiniLM-L6-v2",
     "embedding_revision": None,
+    "anchor_ratio": 0.1,
+    "anchor_choice": "pagerank",
+    "anchor_terms": "keywords",
+    "num_neighbors": 5,
+    "prop_structure": True,
+    "prop_semantic": True,
+    "prop_gate": True,
+    "prop_width": 128,
+    "prop_output": "terms",
+    "prop_start": "svd",
+    "prop_queries": "rotating",
+    "prop_epochs": 50,
+    "prop_patience": 10,
+    "prop_learning_rate": 1e-3,
+    "glance_hops": 2,
 }
 """For each setting that older checkpoints lack, the value that gives their behaviour.
 

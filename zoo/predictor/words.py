@@ -7,9 +7,8 @@ from itertools import islice
 import numpy as np
 
 from zoo.features import Column, Pipeline
-from zoo.features.encoder import Encoder
+from zoo.features.featurizer import WordEmbedder
 from zoo.features.pipeline import FEATURIZERS
-from zoo.features.sbert import EmbeddingFeaturizer
 from zoo.features.spelling import spellings
 
 MAX_EMBEDDED_WORDS = 300
@@ -26,10 +25,10 @@ class Wording:
         self._is_named = np.ones(len(self.columns), bool)
         for part, (featurizer, state) in pipeline.parts(node_type).items():
             if "spellings" in state:
-                self.keyword_spellings = dict(zip(state["terms"], state["spellings"], strict=True))
-            if isinstance(featurizer, EmbeddingFeaturizer):
+                self.keyword_spellings |= dict(zip(state["terms"], state["spellings"], strict=True))
+            if embed := featurizer.word_embedder(state):
                 own = np.array([column.part == part for column in self.columns])
-                self._spaces.append(_Space(part, own, featurizer.encoder(state)))
+                self._spaces.append(_Space(part, own, embed))
                 self._is_named &= ~own
 
     @property
@@ -61,15 +60,14 @@ class Wording:
 class _Space:
     """Words, embedded by the model behind some columns."""
 
-    def __init__(self, part: str, columns: np.ndarray, encoder: Encoder) -> None:
+    def __init__(self, part: str, columns: np.ndarray, embed: WordEmbedder) -> None:
         self.part, self.columns, self.start = part, columns, columns.argmax()
-        self._encoder = encoder
+        self._embed = embed
         self._known: dict[str, np.ndarray] = {}
 
     def learn(self, words: Iterable[str]) -> None:
         if missing := [word for word in dict.fromkeys(words) if word not in self._known]:
-            vectors = self._encoder.embed(missing, "word embeddings").vectors
-            self._known.update(zip(missing, vectors, strict=True))
+            self._known.update(zip(missing, self._embed(missing), strict=True))
 
     def vectors(self, words: Sequence[str]) -> np.ndarray:
         self.learn(words)
@@ -80,9 +78,10 @@ def readable_gains(
     gains: Mapping[Column, float], texts: Sequence[str], wordings: Iterable[Wording]
 ) -> dict[str, float]:
     """Name each gain as the texts spell it, adding up a word's over all parts that read it."""
-    textual = {part for part, _ in gains if FEATURIZERS[part].reads == "text"}
+    wordless = {"links", "glance"}
+    textual = {part for part, _ in gains if FEATURIZERS[part].reads == "text"} - wordless
     # Beside words, unnamed numbers would only take up room.
-    hidden = {"links", "given"} if textual else {"links"}
+    hidden = wordless | {"given"} if textual else wordless
     spelt = ChainMap(spellings(texts), *(wording.keyword_spellings for wording in wordings))
     readable: dict[str, float] = defaultdict(float)
     for (part, name), gain in gains.items():

@@ -6,6 +6,7 @@ from recipes.core.report.evidence import Evidence, Section
 from recipes.core.report.sections.classes import classes
 from recipes.core.report.sections.embeddings import embeddings
 from recipes.core.report.sections.features import features
+from recipes.core.report.sections.gates import gates
 from recipes.core.report.sections.inputs import data, settings
 from recipes.core.report.sections.links import links
 from recipes.core.report.sections.mistakes import mistakes
@@ -16,6 +17,7 @@ SECTIONS: tuple[Callable[[Evidence], Section | None], ...] = (
     scores,
     data,
     features,
+    gates,
     training,
     classes,
     embeddings,

@@ -1,0 +1,12 @@
+"""LME-Prop with HGT: an LLM's keywords for a few anchors, spread to all texts."""
+
+from recipes.core import Recipe, main
+from zoo.features import FeatureSettings
+from zoo.tasks import ClassifierSettings, NodeClassifier
+
+recipe = Recipe(
+    "lme_prop", NodeClassifier, ClassifierSettings(backbone="hgt"), FeatureSettings("lme_prop")
+)
+
+if __name__ == "__main__":
+    main(recipe)

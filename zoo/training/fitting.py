@@ -7,11 +7,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import torch
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from zoo.errors import InputError
 from zoo.ops import keep_freed_memory
+from zoo.training.distributed import Team
+from zoo.training.distributed.ddp import KeepSigtermHandler, TeamDDP
 from zoo.training.resumption import AtomicCheckpointIO, PeriodicSave, Stopwatch
 from zoo.training.selection import Selection
 from zoo.training.settings import TrainerSettings
@@ -44,6 +49,7 @@ def fit(
     callbacks: Sequence[Callback] = (),
     state_file: Path | None = None,
     test: bool = True,
+    team: Team | None = None,
 ) -> Fit:
     """Train a task, leave it in eval mode with its best weights, and test those once.
 
@@ -56,28 +62,36 @@ def fit(
         callbacks: Such as a ``ProgressReport``. Without one, nothing is printed.
         state_file: Where to save the fit from time to time. If it exists, the fit goes on from it.
         test: False leaves the test labels unread, as tuning should.
+        team: Processes that all call this, as ``together`` gives them. Without one, the fit stays
+            on one device, even in a cluster's job or beside a process group.
 
     Raises:
         DivergenceError: A logged value became NaN or infinite.
     """
-    settings = settings or TrainerSettings()
+    settings, team = settings or TrainerSettings(), team or Team()
+    if (settings.devices, settings.num_nodes) != (team.place.devices, team.place.num_nodes):
+        raise InputError(
+            "fit starts no processes, so devices and num_nodes must be those of its team, or else "
+            "1. For several devices, use recipes.core.run or a lightning.Trainer of your own."
+        )
     keep_freed_memory()
     stopwatch = Stopwatch()
     if settings.monitor:
-        selection = Selection(f"val/{settings.monitor}", "max", settings.patience)
+        monitor, mode = f"val/{settings.monitor}", "min" if settings.monitor == "loss" else "max"
     else:
-        selection = Selection(str(task.monitor), str(task.mode), settings.patience)
-    saving = [PeriodicSave(state_file, settings.save_seconds)] if state_file else []
-    saved = state_file if state_file and state_file.exists() else None
+        monitor, mode = str(task.monitor), str(task.mode)
+    selection = Selection(monitor, mode, settings.patience, team)
+    state_file, resumes = team.share((state_file, state_file and state_file.exists()))
+    saving = [PeriodicSave(state_file, settings.save_seconds, team)] if state_file else []
+    saved = state_file if resumes else None
+    signals = [KeepSigtermHandler()] if team.place.size > 1 else []
     with _quiet_lightning():
         trainer = Trainer(
             max_epochs=settings.max_epochs,
             accelerator=settings.device_type,
-            devices=1,
+            **_placement(team, settings.device_type),
             precision=settings.precision,
-            callbacks=[stopwatch, selection, *callbacks, *saving],
-            # A fit on one device is no cluster job, whatever SLURM's variables say.
-            plugins=[LightningEnvironment(), AtomicCheckpointIO()],
+            callbacks=[*signals, stopwatch, selection, *callbacks, *saving],
             logger=False,
             enable_checkpointing=bool(saving),
             enable_progress_bar=False,
@@ -99,6 +113,18 @@ def fit(
         history=selection.history,
         seconds=stopwatch.seconds,
     )
+
+
+def _placement(team: Team, device_type: str) -> dict[str, Any]:
+    place, files = team.place, AtomicCheckpointIO(team)
+    if place.size > 1:
+        shape = {"devices": place.devices, "num_nodes": place.num_nodes}
+        return shape | {"strategy": TeamDDP(team), "plugins": [files]}
+    return {
+        "devices": [torch.cuda.current_device()] if device_type == "cuda" else 1,
+        # A fit on one device is no cluster job, whatever SLURM's variables say.
+        "plugins": [LightningEnvironment(), files],
+    }
 
 
 def _of_stage(prefix: str, logged: Mapping[str, float]) -> dict[str, float]:
@@ -128,6 +154,7 @@ def _quiet_lightning() -> Iterator[None]:
         for message in (
             "GPU available but not used",  # The user asked for the CPU.
             r"`isinstance\(treespec, LeafSpec\)` is deprecated",  # Lightning's own use of torch.
+            "It is recommended to use `self.log",  # Said even to one device beside a process group.
         ):
             warnings.filterwarnings("ignore", message, module="lightning")
         for logger in map(logging.getLogger, ("lightning.fabric", "lightning.pytorch")):

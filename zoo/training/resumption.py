@@ -13,6 +13,7 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from zoo.errors import InputError
 from zoo.storage import write_atomically
+from zoo.training.distributed import Team
 
 
 class PeriodicSave(Checkpoint):
@@ -22,9 +23,10 @@ class PeriodicSave(Checkpoint):
     ``Checkpoint``, it runs after the task's and the other callbacks' ``on_train_epoch_end``.
     """
 
-    def __init__(self, path: Path, seconds: float) -> None:
+    def __init__(self, path: Path, seconds: float, team: Team) -> None:
         self.path = path
         self.seconds = seconds
+        self.team = team
         self._last_save = time.monotonic()
         self._random_state: dict[str, torch.Tensor] = {}
 
@@ -39,21 +41,23 @@ class PeriodicSave(Checkpoint):
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         due = time.monotonic() - self._last_save >= self.seconds or trainer.received_sigterm
         # Lightning does not save should_stop, so a fit resumed from there would train on.
-        if due and not trainer.should_stop:
+        if self.team.share(due) and not trainer.should_stop:
             trainer.save_checkpoint(self.path, weights_only=False)
             self._last_save = time.monotonic()
 
     def on_save_checkpoint(
         self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        checkpoint["random_state"] = {"cpu": torch.get_rng_state()}
+        state = {"cpu": torch.get_rng_state()}
         if task.on_gpu:
-            checkpoint["random_state"]["cuda"] = torch.cuda.get_rng_state(task.device)
+            state["cuda"] = torch.cuda.get_rng_state(task.device)
+        checkpoint["random_state"], *checkpoint["followers_random_states"] = self.team.gather(state)
 
     def on_load_checkpoint(
         self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
-        self._random_state = checkpoint["random_state"]
+        states = [checkpoint["random_state"], *checkpoint.get("followers_random_states", ())]
+        self._random_state = states[self.team.place.rank]
 
 
 class Stopwatch(Callback):
@@ -74,7 +78,14 @@ class Stopwatch(Callback):
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own writes go through the temporary folder, so they copy between file systems."""
+    """Lightning's own writes go through the temporary folder, so they copy between file systems.
+
+    Only the leader reads the file, so the other machines need not see it.
+    """
+
+    def __init__(self, team: Team) -> None:
+        super().__init__()
+        self.team = team
 
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
@@ -86,9 +97,12 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     def load_checkpoint(
         self, path: str | Path, map_location: Any = "cpu", weights_only: bool | None = True
     ) -> dict[str, Any]:
+        if not self.team.leads:
+            return self.team.share()
         try:
-            return super().load_checkpoint(path, map_location, weights_only)
+            checkpoint = super().load_checkpoint(path, map_location, weights_only)
         except (EOFError, OSError, RuntimeError, pickle.UnpicklingError) as error:
             raise InputError(
                 f"The saved state {path} cannot be read. Delete it to start this fit again."
             ) from error
+        return self.team.share(checkpoint)

@@ -7,6 +7,7 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 
 from zoo.errors import InputError
+from zoo.training.distributed import Team
 
 
 class DivergenceError(InputError):
@@ -17,13 +18,14 @@ class Selection(Callback):
     """Record every epoch's logged values, keep the best weights in memory, and stop early.
 
     The best epoch has the best ``monitor``. A small validation set gives many ties, which the
-    lower ``val/loss`` breaks.
+    lower ``val/loss`` breaks. All processes go by the leader's values, so they stop together.
     """
 
-    def __init__(self, monitor: str, mode: str, patience: int | None) -> None:
+    def __init__(self, monitor: str, mode: str, patience: int | None, team: Team) -> None:
         self.monitor = monitor
         self.sign = {"max": 1, "min": -1}[mode]
         self.patience = patience
+        self.team = team
         self.history: list[dict[str, float]] = []
         self.best_index = 0
         self.best_weights: dict[str, Any] = {}
@@ -35,7 +37,7 @@ class Selection(Callback):
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         # This precedes the task's own on_train_epoch_end, so the weights are those just validated.
         logged = {name: value.item() for name, value in trainer.callback_metrics.items()}
-        index = len(self.history)
+        logged, index = self.team.share(logged), len(self.history)
         for name, value in logged.items():
             if not math.isfinite(value):
                 raise DivergenceError(

@@ -6,14 +6,15 @@ from typing import Literal, get_args
 import torch
 
 from zoo.errors import InputError, require_choice, require_within
+from zoo.training.distributed import DeviceSettings
 
 Accelerator = Literal["auto", "cpu", "cuda"]
-Monitor = Literal["micro_f1", "macro_f1"]
+Monitor = Literal["micro_f1", "macro_f1", "loss"]
 Precision = Literal["32-true", "bf16-mixed"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainerSettings:
+class TrainerSettings(DeviceSettings):
     """How long and where to train."""
 
     max_epochs: int = 200
@@ -21,7 +22,7 @@ class TrainerSettings:
     patience: int | None = 50
     """Stop after this many epochs without a better validation result; null never stops early."""
     monitor: Monitor | None = None
-    """The validation score that chooses the best epoch; null leaves it to the task."""
+    """The validation score or loss that chooses the best epoch; null leaves it to the task."""
     accelerator: Accelerator = "auto"
     """Where to train. auto takes a CUDA GPU if there is one."""
     precision: Precision = "32-true"
@@ -30,6 +31,7 @@ class TrainerSettings:
     """Seconds between saves of the state that an interrupted run goes on from."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_within("max_epochs", self.max_epochs, 1)
         require_within("patience", self.patience, 1)
         require_within("save_seconds", self.save_seconds, 0)
@@ -41,6 +43,11 @@ class TrainerSettings:
             raise InputError(
                 "The accelerator is cuda, but PyTorch finds no CUDA GPU here. Use the accelerator "
                 "cpu, or check the driver and that PyTorch is a CUDA build."
+            )
+        if self.device_type == "cuda" and self.devices > (found := torch.cuda.device_count()):
+            raise InputError(
+                f"trainer.devices is {self.devices}, but PyTorch finds only {found} CUDA GPUs "
+                "here. Use fewer devices or the accelerator cpu, or check CUDA_VISIBLE_DEVICES."
             )
 
     @property

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 from datamodules.catalogue import DATASETS
 
 if TYPE_CHECKING:
+    from datamodules.batching import BatchSettings
     from datamodules.loading import load
     from datamodules.node import NodeDataModule
     from datamodules.tables import read_rows
 
-__all__ = ["DATASETS", "NodeDataModule", "load", "read_rows"]
+__all__ = ["DATASETS", "BatchSettings", "NodeDataModule", "load", "read_rows"]
 
 # Imported on first use, so that listing the data sets waits for neither SciPy nor torch.
 _MODULES = {
+    "BatchSettings": "datamodules.batching",
     "load": "datamodules.loading",
     "NodeDataModule": "datamodules.node",
     "read_rows": "datamodules.tables",

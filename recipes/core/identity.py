@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
+from datamodules.batching import BatchSettings
 from recipes.core.features import uses_llm
 from zoo.features import FeatureSettings
+from zoo.training import DeviceSettings
 
 CONFIG_MARK = "# recipe: "
 """Starts a config.yaml that a run wrote."""
@@ -62,6 +64,8 @@ def _decisive(config: str) -> dict[str, Any]:
     # An earlier release's file lacks the later settings, and meant their defaults.
     defaults = asdict(FeatureSettings())
     values |= _dotted({"llm": defaults.pop("llm"), "features": defaults})
+    values |= _dotted({"trainer": asdict(DeviceSettings())})
+    values |= _dotted(yaml.safe_load(yaml.safe_dump({"batches": asdict(BatchSettings())})))
     values |= _dotted(tree if isinstance(tree, dict) else {})
     # A server may move. If it then answers otherwise, the keywords' fingerprint tells.
     values["llm.url"] = "set" if values["llm.url"] else "unset"

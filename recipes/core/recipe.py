@@ -7,6 +7,7 @@ from typing import Any
 
 from lightning import LightningModule
 
+from datamodules.batching import BatchSettings
 from datamodules.splits import SplitName
 from recipes.core.command import feature_groups
 from zoo.errors import require_within
@@ -26,6 +27,7 @@ class Recipe:
     model: ClassifierSettings
     features: FeatureSettings = field(default_factory=FeatureSettings)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
+    batches: BatchSettings = field(default_factory=BatchSettings)
 
     @property
     def settings_type(self) -> type["RunSettings"]:
@@ -34,7 +36,8 @@ class Recipe:
     @property
     def groups(self) -> dict[str, Any]:
         """The defaults behind each prefix of the dotted names."""
-        return feature_groups(self.features) | {"model": self.model, "trainer": self.trainer}
+        own = {"model": self.model, "trainer": self.trainer, "batches": self.batches}
+        return feature_groups(self.features) | own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +46,11 @@ class RunSettings:
 
     data: str = "api-docs"
     """A table, a folder of tables, or a built-in data set; python -m recipes lists those."""
+    text_file: Path | None = None
+    """For an OGB set, a file of the papers' MAG ids, titles and abstracts, separated by tabs."""
     split: SplitName = "auto"
     """random cuts the labelled nodes 70/10/20 by the seed; published takes the data's own split.
-    auto is random for the built-in sets, and otherwise takes a graph's own split if it has one."""
+    auto takes OGB's split or your own if there is one, and is otherwise random."""
     seeds: int = 1
     """How many fits to run, with seeds from 0 up."""
     out: Path | None = None
@@ -58,11 +63,12 @@ class RunSettings:
     features: FeatureSettings
     model: ClassifierSettings
     trainer: TrainerSettings
+    batches: BatchSettings = field(default_factory=BatchSettings)
 
     def __post_init__(self) -> None:
         require_within("seeds", self.seeds, 1)
 
     @property
     def monitor(self) -> str:
-        """The validation score that selects models."""
-        return self.trainer.monitor or "micro_f1"
+        """The validation score that selects models, or that stands in for the loss."""
+        return "macro_f1" if self.trainer.monitor == "macro_f1" else "micro_f1"

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from rich.console import Console
 
 from datamodules import NodeDataModule, load
 from datamodules.splits import draw_split
+from recipes.core.batches import plan_fit
 from recipes.core.config_file import format_config
 from recipes.core.configuration import configure
 from recipes.core.display import feature_summary, graph_summary, result_table
@@ -23,11 +25,12 @@ from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
 from recipes.core.sources import IN_MEMORY, from_anywhere, lies_within, path_of, short_name
 from recipes.core.terminal import say
+from recipes.core.workers import enlist, require_same_job
 from zoo.errors import InputError
 from zoo.graph import Graph, audit
 from zoo.progress import showing_on
 from zoo.storage import fingerprint
-from zoo.training import Fit, ProgressReport, fit
+from zoo.training import Fit, ProgressReport, Team, find_place, fit, together
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -47,13 +50,27 @@ def run(
         recipe: Such as ``recipes.ssda_gat.recipe``.
         overrides: By the flags' names, such as ``{"seeds": 5, "model.dropout": 0.2}``.
         graph: Takes the place of the data set that ``data`` names.
-        callbacks: Added to every seed's Trainer.
+        callbacks: Added to every seed's Trainer. On several devices, each process has a copy.
         console: Where to print; ``Console(quiet=True)`` prints nothing.
     """
-    console = console or Console()
     in_memory = {} if graph is None else {"data": IN_MEMORY}
     settings = configure(recipe, {**(overrides or {}), **in_memory})
-    graph = _read(settings, graph).with_labelled_nodes()
+    place = find_place(settings.trainer)
+    trainer = replace(settings.trainer, devices=place.devices, num_nodes=place.num_nodes)
+    job = recipe, replace(settings, trainer=trainer), graph, callbacks
+    return together(place, partial(_lead, *job, console or Console()), partial(_follow, *job))
+
+
+def _lead(
+    recipe: Recipe,
+    settings: RunSettings,
+    given: "Graph | Data | HeteroData | None",
+    callbacks: Sequence[Callback],
+    console: Console,
+    team: Team,
+) -> Result:
+    """The whole run, in the one process that holds the folder, prints and writes."""
+    graph = _read_alike(settings, given, team)
     # Features may take hours, so whatever can be refused is refused first.
     splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
     _require_buildable(recipe, settings, graph)
@@ -72,15 +89,19 @@ def run(
         findings = audit(graph, splits[0])
         console.print(graph_summary(settings.data, graph, findings, splits[0]))
         start = time.monotonic()
-        data = NodeDataModule(graph, settings.features, settings.split)
+        enlist(team, settings.features)
+        data = _featurise(graph, settings, team)
         feature_seconds = time.monotonic() - start
         console.print(feature_summary(data.pipeline, data.graph))
+        if note := plan_fit(settings, data).note:
+            say(console, note)
         keywords = data.pipeline.keywords
         begin_run(folder, claim, fingerprint(keywords) if keywords else None)
 
         outputs = Outputs(folder, settings, graph, data)
         seeded = (data.with_seed(seed) if seed else data for seed in range(settings.seeds))
-        fits = [_finish_seed(recipe, each, outputs, callbacks, console) for each in seeded]
+        fits = [_finish_seed(recipe, each, outputs, callbacks, console, team) for each in seeded]
+        team.share(None)  # No more seeds.
         majority = [majority_scores(outputs.labels, split) for split in splits]
         result = Result(recipe.name, settings.data, folder.path, fits, majority, feature_seconds)
         try:
@@ -104,6 +125,22 @@ def run(
     return result
 
 
+def _follow(
+    recipe: Recipe,
+    settings: RunSettings,
+    given: "Graph | Data | HeteroData | None",
+    callbacks: Sequence[Callback],
+    team: Team,
+) -> None:
+    """Another device's part: a share of the features, and of each seed that the leader names."""
+    graph = _read_alike(settings, given, team)
+    with showing_on(Console(quiet=True)):
+        data = _featurise(graph, replace(settings, features=enlist(team)), team)
+        for seed in iter(team.share, None):
+            seeded = data.with_seed(seed) if seed else data
+            fit_seed(recipe, settings, seeded, callbacks=callbacks, team=team)
+
+
 def fit_seed(
     recipe: Recipe,
     settings: RunSettings,
@@ -112,18 +149,38 @@ def fit_seed(
     callbacks: Sequence[Callback] = (),
     state_file: Path | None = None,
     test: bool = True,
+    team: Team | None = None,
 ) -> tuple[LightningModule, Fit]:
     """Build the recipe's task under the data's seed and ``fit`` it, without a run's folder."""
+    trainer = plan_fit(settings, data).trainer
+    if team:  # The mode follows each machine's memory.
+        team.require_same(data.mode, "batches", "Choose for all with --batches.mode.")
     torch.manual_seed(data.seed)
     task = recipe.task(data.schema, settings.model)
     return task, fit(
-        task, data, settings.trainer, callbacks=callbacks, state_file=state_file, test=test
+        task, data, trainer, callbacks=callbacks, state_file=state_file, test=test, team=team
     )
+
+
+def _read_alike(
+    settings: RunSettings, given: "Graph | Data | HeteroData | None", team: Team
+) -> Graph:
+    with team.leader_first():
+        graph = _read(settings, given).with_labelled_nodes()
+    require_same_job(team, settings, graph)
+    return graph
+
+
+def _featurise(graph: Graph, settings: RunSettings, team: Team) -> NodeDataModule:
+    data = NodeDataModule(graph, settings.features, settings.split, batches=settings.batches)
+    remedy = "Give every machine the same TAGZOO_CACHE, hardware and versions of the libraries."
+    team.require_same(data.schema, "features", remedy)
+    return data
 
 
 def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> Graph:
     if given is not None:
-        if settings.table.given:
+        if settings.table.given or settings.text_file:
             raise InputError(
                 "Settings such as text and label say how to read a file, but a graph was given. "
                 "Leave them out, or pass them to Graph.from_tables."
@@ -133,7 +190,8 @@ def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> G
         raise InputError(
             "That run was given a graph in memory. Give --data, or pass the graph to run() again."
         )
-    return load(settings.data, settings.table, published_split=settings.split == "published")
+    published, texts = settings.split == "published", settings.text_file
+    return load(settings.data, settings.table, published_split=published, text_file=texts)
 
 
 def _claim(head: str, settings: RunSettings) -> Claim:
@@ -159,6 +217,7 @@ def _finish_seed(
     outputs: Outputs,
     callbacks: Sequence[Callback],
     console: Console,
+    team: Team,
 ) -> Fit:
     seed, folder, settings = data.seed, outputs.folder, outputs.settings
     model_is_due = seed == 0 and not (folder.has_model or folder.finished)
@@ -166,8 +225,10 @@ def _finish_seed(
         say(console, f"seed {seed}: finished earlier")
         return earlier
     shown = [ProgressReport(f"seed {seed}", console), *callbacks]
-    state_file = folder.state_file(seed)
-    task, finished = fit_seed(recipe, settings, data, callbacks=shown, state_file=state_file)
+    team.share(seed)
+    task, finished = fit_seed(
+        recipe, settings, data, callbacks=shown, state_file=folder.state_file(seed), team=team
+    )
     if seed == 0:
         # First, because a seed that is recorded as finished is never fitted again.
         outputs.save_model(task, recipe.name)

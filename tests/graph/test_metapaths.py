@@ -5,7 +5,7 @@ import pytest
 
 from zoo.errors import InputError
 from zoo.graph import Relation, Schema
-from zoo.graph.instances import Hop, sample_instances
+from zoo.graph.instances import Hop, Routes
 from zoo.graph.metapaths import PATHS_PER_TYPE, derive_metapaths, parse_metapaths
 
 
@@ -92,6 +92,10 @@ def test_a_step_follows_the_relation_it_names_or_else_all():
 def test_bad_paths_are_refused_with_a_remedy(texts, message):
     with pytest.raises(InputError, match=message):
         parse_metapaths(BOOKS, texts)
+
+
+def sample_instances(hops, keys, cap, live=None):
+    return Routes(hops, len(keys), cap, live).sample(np.arange(len(keys)), keys, cap)
 
 
 def keys_of(count, seed=0):

@@ -12,6 +12,7 @@ from zoo.graph.metapaths import parse_metapaths
 from zoo.nn.backbones.han import HANLayer
 from zoo.nn.backbones.hgt import HGTLayer, TypedAdjacency
 from zoo.nn.backbones.magnn import MAGNNLayer
+from zoo.nn.backbones.walks import sample_walks
 from zoo.nn.layers import GATLayer, GCNLayer, SAGELayer, normalise_symmetrically
 from zoo.nn.topology import Topology
 
@@ -79,6 +80,11 @@ def by_type(x, topology):
     return {name: x[span] for name, span in topology.node_spans.items()}
 
 
+def along_paths(layer, topology, receivers, weight):
+    walks = {path: sample_walks(topology, path, NO_CAP, weight) for path in layer.paths}
+    return receivers, topology.node_spans, walks, weight
+
+
 def stacked(name, linears):
     return {
         f"{name}.{part}": torch.stack([getattr(linear, part) for linear in linears])
@@ -95,7 +101,9 @@ def dense_step(topology, weight, source, target):
 
 def test_gcn_layer_equals_gcnconv(topology, x, weight):
     conv, adjacency = randomised(GCNConv(WIDTH, 5)), topology.adjacency(loops=True)
-    scaled = normalise_symmetrically(adjacency.block, adjacency.weigh(weight))
+    scaled = normalise_symmetrically(
+        adjacency.block, adjacency.weigh(weight), topology.degrees(weight)
+    )
     parameters = {"weight": conv.lin.weight, "bias": conv.bias}
 
     ours = run_with(GCNLayer(WIDTH, 5), parameters, x, adjacency.block, scaled)
@@ -149,7 +157,9 @@ def test_han_layer_equals_hanconv(papers, topology, x, weight):
     }
 
     layer = HANLayer(types, paths, WIDTH, HEADS)
-    ours = run_with(layer, parameters, x, topology, weight, len(x), NO_CAP)
+    ours = run_with(
+        layer, parameters, x, *along_paths(layer, topology, topology.node_spans, weight)
+    )
 
     theirs = conv(by_type(x, topology), edges)
     assert_same(ours, torch.cat([theirs[name] for name in types]), [x, *conv.parameters()])
@@ -184,7 +194,7 @@ def test_hgt_layer_equals_hgtconv(papers, topology, x, weight):
 
     layer = HGTLayer(schema, WIDTH, HEADS, skip=True)
     typed = TypedAdjacency.build(topology, schema.relations, len(x))
-    ours = run_with(layer, parameters, x, typed, weight, list(topology.counts.values()))
+    ours = run_with(layer, parameters, x[typed.nodes], typed, weight)
 
     theirs = conv(by_type(x, topology), edges)
     assert_same(ours, torch.cat([theirs[name] for name in types]), [x, *conv.parameters()])
@@ -227,7 +237,7 @@ def test_magnn_layer_equals_encoding_each_instance(papers, topology, x, text):
     layer = randomised(MAGNNLayer(papers.schema.node_types, paths, WIDTH, HEADS))
     weight = (torch.rand(topology.num_links) + 0.1).requires_grad_()
 
-    ours = layer(x, topology, weight, topology.num_targets, NO_CAP)
+    ours = layer(x, *along_paths(layer, topology, {"paper": topology.node_spans["paper"]}, weight))
 
     theirs = magnn_by_instance(layer, topology, x, weight)
     assert_same(ours, theirs, [x, weight, *layer.parameters()])

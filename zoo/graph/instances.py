@@ -12,6 +12,8 @@ from typing import Self
 import numpy as np
 from numba import njit
 
+from zoo.graph.sampling import scramble
+
 
 @dataclass(frozen=True, eq=False)
 class Hop:
@@ -39,6 +41,8 @@ class Hop:
         )
 
     def keep(self, usable: np.ndarray) -> "Hop":
+        if usable.all():
+            return self
         kept = np.flatnonzero(usable)
         rowptr = kept.searchsorted(self.rowptr)
         return Hop(rowptr, self.neighbour[kept], self.link[kept], self.num_neighbours)
@@ -57,6 +61,21 @@ class Instances:
     """The number of nodes in the type at each position."""
     complete: bool
     """Whether the cap left nothing out."""
+
+    @classmethod
+    def grouped(cls, nodes: np.ndarray, links: np.ndarray, type_sizes: tuple[int, ...]) -> Self:
+        """Group some of a path's instances, given in any order."""
+        order = nodes[0].argsort(kind="stable")
+        rowptr = _offsets(np.bincount(nodes[0], minlength=type_sizes[0]))
+        return cls(rowptr, nodes.take(order, 1), links.take(order, 1), type_sizes, complete=False)
+
+    def starting_at(self, starts: np.ndarray) -> "Instances":
+        """Those of some starting nodes, with a group for each."""
+        sizes = self.rowptr[starts + 1] - self.rowptr[starts]
+        rowptr = _offsets(sizes)
+        kept = np.arange(rowptr[-1]) + (self.rowptr[starts] - rowptr[:-1]).repeat(sizes)
+        nodes, links = self.nodes.take(kept, 1), self.links.take(kept, 1)
+        return Instances(rowptr, nodes, links, self.type_sizes, self.complete)
 
     def with_near_misses(self, others: "Instances", live: np.ndarray) -> "Instances":
         """Add those of ``others`` that lack exactly one live link.
@@ -79,39 +98,50 @@ class Instances:
         return _merge_repeats(self.rowptr, self.nodes[-1], self.type_sizes[-1])
 
 
-def sample_instances(
-    hops: Sequence[Hop], keys: np.ndarray, cap: int, live: np.ndarray | None = None
-) -> Instances:
-    """Take ``cap`` distinct instances per node, or all where there are no more.
-
-    Beyond a pass over each hop's links, the time is proportional to the size of the result.
+class Routes:
+    """The ways along one meta-path, from which any node's instances are drawn at once.
 
     Args:
-        keys: A 64-bit hash of each starting node's id.
+        cap: The most instances that a node will be asked for.
         live: Which links may be followed; by default, all.
     """
-    type_sizes = (len(keys), *(hop.num_neighbours for hop in hops))
-    # Count, from the far end, the ways to finish from each node. Past the cap any count will do.
-    ways = np.ones(type_sizes[-1], np.int64)
-    levels: list[tuple[Hop, np.ndarray]] = []
-    for hop in reversed(hops):
-        usable = ways[hop.neighbour] > 0
-        pruned = hop.keep(usable if live is None else usable & live[hop.link])
-        levels.insert(0, (pruned, ways[pruned.neighbour]))
-        ways = np.minimum(np.diff(_offsets(levels[0][1])[pruned.rowptr]), cap + 1)
 
-    budgets, seeds = np.minimum(ways, cap), keys.view(np.uint64)
-    rowptr = _offsets(budgets)
-    nodes = np.empty((len(hops) + 1, rowptr[-1]), np.int64)
-    links = np.empty((len(hops), rowptr[-1]), np.int64)
-    frontier = np.arange(len(keys))
-    nodes[0] = frontier.repeat(budgets)
-    for position, (hop, room) in enumerate(levels):
-        entries, budgets, seeds = _branch(hop.rowptr, room, frontier, budgets, seeds)
-        frontier = hop.neighbour[entries]
-        nodes[position + 1] = frontier.repeat(budgets)
-        links[position] = hop.link[entries].repeat(budgets)
-    return Instances(rowptr, nodes, links, type_sizes, complete=bool((ways <= cap).all()))
+    def __init__(
+        self, hops: Sequence[Hop], num_starts: int, cap: int, live: np.ndarray | None = None
+    ) -> None:
+        self.type_sizes = (num_starts, *(hop.num_neighbours for hop in hops))
+        # Count, from the far end, the ways to finish from each node. Past the cap, any will do.
+        self.ways = np.ones(self.type_sizes[-1], np.int64)
+        self.levels: list[tuple[Hop, np.ndarray]] = []
+        for hop in reversed(hops):
+            usable = self.ways[hop.neighbour] > 0
+            pruned = hop.keep(usable if live is None else usable & live[hop.link])
+            self.levels.insert(0, (pruned, self.ways))
+            ways = np.diff(_offsets(self.ways[pruned.neighbour])[pruned.rowptr])
+            self.ways = np.minimum(ways, cap + 1)
+
+    def sample(self, starts: np.ndarray, keys: np.ndarray, cap: int) -> Instances:
+        """Take ``cap`` distinct instances per start, or all where there are no more.
+
+        The time is proportional to the size of the result.
+
+        Args:
+            keys: A 64-bit hash for each start, which alone decides its instances.
+        """
+        ways = self.ways[starts]
+        budgets, seeds, frontier = np.minimum(ways, cap), keys.view(np.uint64), starts
+        rowptr = _offsets(budgets)
+        nodes = np.empty((len(self.levels) + 1, rowptr[-1]), np.int64)
+        links = np.empty((len(self.levels), rowptr[-1]), np.int64)
+        nodes[0] = frontier.repeat(budgets)
+        for position, (hop, room) in enumerate(self.levels):
+            entries, budgets, seeds = _branch(
+                hop.rowptr, hop.neighbour, room, frontier, budgets, seeds
+            )
+            frontier = hop.neighbour[entries]
+            nodes[position + 1] = frontier.repeat(budgets)
+            links[position] = hop.link[entries].repeat(budgets)
+        return Instances(rowptr, nodes, links, self.type_sizes, complete=bool((ways <= cap).all()))
 
 
 def _offsets(sizes: np.ndarray) -> np.ndarray:
@@ -120,9 +150,14 @@ def _offsets(sizes: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _branch(
-    rowptr: np.ndarray, room: np.ndarray, nodes: np.ndarray, budgets: np.ndarray, seeds: np.ndarray
+    rowptr: np.ndarray,
+    neighbour: np.ndarray,
+    room: np.ndarray,
+    nodes: np.ndarray,
+    budgets: np.ndarray,
+    seeds: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Deal each node's budget out over its entries, giving none more than it has room for.
+    """Deal each node's budget out over its entries, giving no neighbour more than its room.
 
     Returns the entries that got a share, their shares, and a seed for each.
     """
@@ -139,28 +174,19 @@ def _branch(
         for turn in range(width):
             place = offset + turn
             entries[count] = rowptr[node] + (place if place < degree else place - degree)
-            next_seeds[count] = _scramble(seeds[walk] + np.uint64(turn))
+            next_seeds[count] = scramble(seeds[walk] + np.uint64(turn))
             unfilled[turn] = count
             count += 1
         left = budgets[walk] - width
         while left:
             dealt = 0
             for branch in unfilled[:width]:
-                if dealt < left and shares[branch] < room[entries[branch]]:
+                if dealt < left and shares[branch] < room[neighbour[entries[branch]]]:
                     shares[branch] += 1
                     unfilled[dealt] = branch
                     dealt += 1
             width, left = dealt, left - dealt
     return entries[:count], shares[:count], next_seeds[:count]
-
-
-@njit(cache=True)
-def _scramble(seed: np.uint64) -> np.uint64:
-    """One step of SplitMix64."""
-    seed += np.uint64(0x9E3779B97F4A7C15)
-    seed = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    seed = (seed ^ (seed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return seed ^ (seed >> np.uint64(31))
 
 
 @njit(cache=True)

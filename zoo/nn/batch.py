@@ -8,17 +8,41 @@ import torch
 from torch import Tensor
 
 from zoo.graph import Graph
-from zoo.nn.features import Features, as_features
+from zoo.nn.features import StoredFeatures, loaded, take_rows
+from zoo.nn.sampling import Sample
 from zoo.nn.topology import Topology
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """The pass over the training nodes that a batch is a part of."""
+
+    class_counts: Tensor
+    labels_never_empty: bool
+    steps: int
+    ranks: int
+    fan_outs: tuple[int, ...] | None
+    """Neighbours to sample per hop and relation; None reads the whole graph."""
 
 
 class NodeBatch:
     """A featurised graph, some nodes of its target type, and the labels of those nodes alone."""
 
-    def __init__(self, graph: "GraphTensors", nodes: Tensor, labels: Tensor | None = None) -> None:
+    def __init__(
+        self,
+        graph: "GraphTensors",
+        nodes: Tensor,
+        labels: Tensor | None = None,
+        epoch: Epoch | None = None,
+    ) -> None:
         self.graph = graph
         self.nodes = nodes
         self.labels = labels
+        self.epoch = epoch
+
+    @property
+    def fan_outs(self) -> tuple[int, ...] | None:
+        return self.epoch.fan_outs if self.epoch else None
 
     @classmethod
     def from_graph(cls, graph: Graph) -> Self:
@@ -26,24 +50,33 @@ class NodeBatch:
         tensors = GraphTensors.from_graph(graph)
         return cls(tensors, torch.arange(tensors.topology.num_targets))
 
-    def select(self, nodes: np.ndarray, labels: np.ndarray | None) -> "NodeBatch":
+    def select(
+        self, nodes: np.ndarray, labels: np.ndarray | None, epoch: Epoch | None = None
+    ) -> "NodeBatch":
         """Other nodes of the same graph, given by position within the target type."""
         known = None if labels is None else torch.tensor(labels, dtype=torch.long)
-        return NodeBatch(self.graph, torch.tensor(nodes, dtype=torch.long), known)
+        return NodeBatch(self.graph, torch.tensor(nodes, dtype=torch.long), known, epoch)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "NodeBatch":
-        """Move to a device, where the graph is copied only once. Lightning calls this."""
-        nodes = self.nodes.to(device, non_blocking=non_blocking)
+        """Move to a device, where the graph is copied only once. Lightning calls this.
+
+        A stored graph stays on the CPU, and so do the numbers of its nodes.
+        """
         labels = None if self.labels is None else self.labels.to(device, non_blocking=non_blocking)
-        return NodeBatch(self.graph.to(nodes.device), nodes, labels)
+        if self.graph.stored:
+            return NodeBatch(self.graph, self.nodes, labels, self.epoch)
+        nodes = self.nodes.to(device, non_blocking=non_blocking)
+        return NodeBatch(self.graph.to(nodes.device), nodes, labels, self.epoch)
 
 
 @dataclass(frozen=True, eq=False)
 class GraphTensors:
     """The features of each attributed node type, and the links."""
 
-    features: dict[str, Features]
+    features: dict[str, StoredFeatures]
     topology: Topology
+    stored: bool = False
+    """Whether the features are the graph's own matrices, and all is too large for a device."""
     _copies: dict[torch.device, "GraphTensors"] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -51,10 +84,21 @@ class GraphTensors:
     @classmethod
     def from_graph(cls, graph: Graph) -> Self:
         with torch.inference_mode(False):
-            features = {
-                name: as_features(n.x) for name, n in graph.nodes.items() if n.x is not None
-            }
-            return cls(features, Topology.from_graph(graph))
+            return cls.over(graph, Topology.from_graph(graph))
+
+    @classmethod
+    def over(cls, graph: Graph, topology: Topology, *, stored: bool = False) -> Self:
+        """Join a graph's features to its topology. Stored ones are not copied."""
+        matrices = {name: nodes.x for name, nodes in graph.nodes.items() if nodes.x is not None}
+        with torch.inference_mode(False):
+            features = {name: x if stored else loaded(x) for name, x in matrices.items()}
+        return cls(features, topology, stored)
+
+    def cut_to(self, sample: Sample) -> "GraphTensors":
+        """The features and links of a sample of this graph."""
+        rows = self.topology.within_types(sample.nodes)
+        features = {n: take_rows(x, rows[n]).to(sample.device) for n, x in self.features.items()}
+        return GraphTensors(features, sample)
 
     def to(self, device: torch.device) -> "GraphTensors":
         if device == self.topology.device:
@@ -62,7 +106,7 @@ class GraphTensors:
         if device not in self._copies:
             # Validation may come first, and training cannot use tensors made for inference.
             with torch.inference_mode(False):
-                features = {name: x.to(device) for name, x in self.features.items()}
+                features = {name: loaded(x).to(device) for name, x in self.features.items()}
                 topology = self.topology.to(device)
             self._copies[device] = replace(self, features=features, topology=topology)
         return self._copies[device]

@@ -25,15 +25,15 @@ def fill(
         score: Attention scores ``[entries, heads]`` for some rows' block; the heads are averaged.
     """
     known = topology.attributed
-    rows, gaps = topology.derive("gaps", lambda: _rows_of(topology, ~known))
+    rows, gaps = _gaps(topology)
     for hop in range(HOPS):
         if hop:
             rows, gaps = _rows_of(topology, ~known)
         if not gaps.block.num_edges:
             break
         usable = known.index_select(0, gaps.block.col).to(x.dtype)
-        if weight is not None:
-            usable = usable * weight.index_select(0, gaps.link)
+        if (entry_weight := gaps.weigh(weight)) is not None:
+            usable = usable * entry_weight
         scores = score(rows, gaps.block) if score else x.new_zeros(len(usable), 1)
         shares = edge_softmax(gaps.block, scores, usable).mean(1)
         # A mean shrinks with every neighbour that disagrees, which would mute the busiest nodes.
@@ -44,9 +44,31 @@ def fill(
     return x
 
 
+def nearest_donors(topology: Topology) -> Adjacency:
+    """Each featureless node's neighbours that :func:`fill` reads when no link is dropped."""
+
+    def build() -> Adjacency:
+        rows, gaps = _gaps(topology)
+        block, distance = gaps.block, torch.where(topology.attributed, 0, HOPS + 1).byte()
+        receivers = rows[block.row]
+        for hop in range(HOPS):
+            reached = (distance[block.col] == hop) & (distance[receivers] > hop)
+            distance[receivers[reached]] = hop + 1
+        nearer = distance[block.col] < distance[receivers].clamp_max(HOPS)
+        sizes = receivers[nearer].bincount(minlength=topology.num_nodes)
+        kept = Block(F.pad(sizes.cumsum(0), (1, 0)), block.col[nearer], topology.num_nodes)
+        return Adjacency(kept, gaps.link[nearer])
+
+    return topology.derive("nearest donors", build)
+
+
+def _gaps(topology: Topology) -> tuple[Tensor, Adjacency]:
+    return topology.derive("gaps", lambda: _rows_of(topology, ~topology.attributed))
+
+
 def _rows_of(topology: Topology, chosen: Tensor) -> tuple[Tensor, Adjacency]:
     rows = chosen.nonzero()[:, 0]
-    return rows, topology.adjacency(loops=False).take_rows(rows)
+    return rows, topology.donors().take_rows(rows)
 
 
 class NoiseCompletion(nn.Module):

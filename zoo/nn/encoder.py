@@ -7,9 +7,9 @@ from zoo.graph import Schema
 from zoo.nn.backbones import BACKBONES
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import fill
-from zoo.nn.features import Projection, drop_entries
+from zoo.nn.features import Projection, drop_entries, loaded
 from zoo.nn.settings import EncoderSettings
-from zoo.nn.topology import Topology
+from zoo.nn.topology import Rows, Topology
 
 
 class NodeEncoder(nn.Module):
@@ -36,13 +36,11 @@ class NodeEncoder(nn.Module):
         features, settings = graph.features, self.settings
         if self.training:
             shares = settings.feature_dropout, settings.dense_feature_dropout
-            features = {name: drop_entries(x, *shares) for name, x in features.items()}
+            features = {name: drop_entries(loaded(x), *shares) for name, x in features.items()}
         return self.projection(features, graph.topology.counts)
 
-    def propagate(
-        self, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
-        """Embed the first ``num_rows`` nodes from all nodes' completed features."""
+    def propagate(self, x: Tensor, topology: Topology, weight: Tensor | None, rows: Rows) -> Tensor:
+        """Embed some nodes from all nodes' completed features."""
         parts = zip(topology.by_type(x), self.type_embedding, strict=True)
-        x = torch.cat([rows + embedding for rows, embedding in parts])
-        return self.backbone(x, topology, weight, num_rows)
+        x = torch.cat([own + embedding for own, embedding in parts])
+        return self.backbone(x, topology, weight, rows)

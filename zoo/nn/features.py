@@ -24,6 +24,10 @@ class SparseFeatures:
 
 
 Features = Tensor | SparseFeatures
+StoredFeatures = Features | Matrix
+"""A matrix stays as it is, perhaps on disk, and only the rows in use become tensors."""
+
+ROWS_AT_ONCE = 1 << 15
 
 
 def as_features(x: Matrix) -> Features:
@@ -33,17 +37,29 @@ def as_features(x: Matrix) -> Features:
     return SparseFeatures(Block.from_scipy(x), torch.tensor(x.data, dtype=torch.float32))
 
 
-def as_matrix(x: Features) -> Matrix:
+def as_matrix(x: StoredFeatures) -> Matrix:
     """The inverse of :func:`as_features`."""
+    if isinstance(x, Matrix):
+        return x
     if isinstance(x, Tensor):
         return x.numpy(force=True)
     values, col, rowptr = (a.numpy(force=True) for a in (x.values, x.block.col, x.block.rowptr))
     return csr_array((values, col, rowptr), shape=(x.block.num_rows, x.block.num_cols))
 
 
-def multiply(x: Features, weight: Tensor) -> Tensor:
+def multiply(x: StoredFeatures, weight: Tensor) -> Tensor:
     """``x @ weight``."""
+    if isinstance(x, Matrix):
+        starts = range(0, max(x.shape[0], 1), ROWS_AT_ONCE)
+        return torch.cat(
+            [multiply(as_features(x[at : at + ROWS_AT_ONCE]), weight) for at in starts]
+        )
     return linear(x, weight.T) if isinstance(x, Tensor) else aggregate(x.block, x.values, weight)
+
+
+def loaded(x: StoredFeatures) -> Features:
+    """All rows, as tensors."""
+    return as_features(x) if isinstance(x, Matrix) else x
 
 
 def drop_entries(x: Features, sparse_share: float, dense_share: float) -> Features:
@@ -53,8 +69,12 @@ def drop_entries(x: Features, sparse_share: float, dense_share: float) -> Featur
     return SparseFeatures(x.block, dropout(x.values, sparse_share, training=True))
 
 
-def take_rows(x: Features, rows: Tensor) -> Features:
+def take_rows(x: StoredFeatures, rows: Tensor) -> Features:
     """Some rows, as sparse or dense as the whole."""
+    if isinstance(x, np.ndarray):
+        return torch.from_numpy(x.take(rows.numpy(), 0).astype(np.float32, copy=False))
+    if isinstance(x, csr_array):
+        return as_features(x[rows.numpy()])
     if isinstance(x, Tensor):
         return x[rows]
     block, entries = x.block.take_rows(rows)
@@ -79,7 +99,7 @@ class Projection(nn.Module):
             for width in schema.widths.values()
         )
 
-    def forward(self, features: Mapping[str, Features], counts: dict[str, int]) -> Tensor:
+    def forward(self, features: Mapping[str, StoredFeatures], counts: dict[str, int]) -> Tensor:
         return torch.cat(
             [
                 multiply(features[name], weight)

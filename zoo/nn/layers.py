@@ -24,12 +24,11 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias)
 
 
-def normalise_symmetrically(block: Block, weight: Tensor | None) -> Tensor:
-    """The entries of ``D^-1/2 A D^-1/2`` for a square block that has self-loops."""
-    if weight is None:
-        weight = torch.ones(block.num_edges, device=block.col.device)
-    scale = weight.new_zeros(block.num_rows).index_add(0, block.row, weight).rsqrt()
-    return scale.index_select(0, block.row) * weight * scale.index_select(0, block.col)
+def normalise_symmetrically(block: Block, weight: Tensor | None, degrees: Tensor) -> Tensor:
+    """The entries of ``D^-1/2 A D^-1/2``, given each column's degree with its self-loop."""
+    scale = degrees.rsqrt()
+    scaled = scale.index_select(0, block.row) * scale.index_select(0, block.col)
+    return scaled if weight is None else scaled * weight
 
 
 class GCNLayer(nn.Module):

@@ -1,6 +1,7 @@
 """The network that classifies nodes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,8 +11,9 @@ from zoo.graph import Schema
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import fill
 from zoo.nn.encoder import NodeEncoder
+from zoo.nn.sampling import Sampler, union
 from zoo.nn.settings import EncoderSettings
-from zoo.nn.topology import Topology
+from zoo.nn.topology import Rows, Topology
 from zoo.ops import dropout
 
 
@@ -36,27 +38,36 @@ class NodeNetwork(nn.Module):
             # Start by expecting about one label a node, not half of them all.
             nn.init.constant_(self.head.bias, -math.log(len(schema.classes)))
 
-    def embed(self, graph: GraphTensors) -> Tensor:
-        """Embeddings of all target nodes."""
+    def embed(self, graph: GraphTensors, nodes: Tensor | None = None) -> Tensor:
+        """Embeddings of some target nodes, or of all."""
         view = self.view_of(graph)
-        return self.encode(self.encoder.project(graph), view, graph.topology.num_targets)
+        rows = graph.topology.num_targets if nodes is None else nodes
+        return self.encode(self.encoder.project(graph), view, rows)
+
+    def draw(self, sampler: Sampler, nodes: Tensor, fan_outs: Sequence[int]) -> None:
+        """Sample what these nodes' embeddings are made of. The last fan-out serves further hops."""
+        backbone, nodes = self.encoder.backbone, union(nodes)
+        for hop in range(len(backbone.layers)):
+            fan_out = fan_outs[min(hop, len(fan_outs) - 1)]
+            nodes = backbone.draw(sampler, nodes, fan_out)
+            sampler.add_donors(nodes, fan_out)
 
     def view_of(self, graph: GraphTensors) -> View:
         """The links as this network reads them."""
         return View(graph.topology, None, torch.empty(0))
 
-    def encode(self, x: Tensor, view: View, num_rows: int) -> Tensor:
-        """Complete the projected features and embed the first ``num_rows`` nodes."""
+    def encode(self, x: Tensor, view: View, rows: Rows) -> Tensor:
+        """Complete the projected features and embed some nodes."""
         x = self.complete(x, view)
-        return self.encoder.propagate(x, view.topology, view.weight, num_rows)
+        return self.encoder.propagate(x, view.topology, view.weight, rows)
 
     def complete(self, x: Tensor, view: View) -> Tensor:
         """Give the featureless nodes their rows."""
         return fill(x, view.topology, view.weight)
 
-    def classify(self, embeddings: Tensor, nodes: Tensor) -> Tensor:
-        """The logits of some target nodes."""
-        return self.head(dropout(embeddings.index_select(0, nodes), self.dropout, self.training))
+    def classify(self, embeddings: Tensor) -> Tensor:
+        """The logits of embedded nodes."""
+        return self.head(dropout(embeddings, self.dropout, self.training))
 
     def forward(self, graph: GraphTensors, nodes: Tensor) -> Tensor:
-        return self.classify(self.embed(graph), nodes)
+        return self.classify(self.embed(graph, nodes))

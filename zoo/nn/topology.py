@@ -1,6 +1,6 @@
 """A graph's links as tensors, and the sparse blocks that layers read them through."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -13,9 +13,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from zoo.graph import Graph, Nodes, Relation
-from zoo.ops import Block
+from zoo.ops import Block, distinct
 
 T = TypeVar("T")
+
+Rows = int | Tensor
+"""Some nodes: the first so many, which end with a whole type, or those of these numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +28,43 @@ class Adjacency:
     block: Block
     link: Tensor
     """Per entry, the link's number; one past the last link for a self-loop."""
+    scale: Tensor | None = None
+    """In a sample, how many of the whole graph's entries each one stands for."""
 
     def weigh(self, weight: Tensor | None) -> Tensor | None:
         """Spread link weights over the entries. Self-loops weigh 1."""
-        return None if weight is None else F.pad(weight, (0, 1), value=1).index_select(0, self.link)
+        if weight is None:
+            return self.scale
+        spread = F.pad(weight, (0, 1), value=1).index_select(0, self.link)
+        return spread if self.scale is None else spread * self.scale
 
     def take_rows(self, rows: Tensor) -> "Adjacency":
         block, entries = self.block.take_rows(rows)
-        return Adjacency(block, self.link[entries])
+        scale = None if self.scale is None else self.scale.index_select(0, entries)
+        return Adjacency(block, self.link.index_select(0, entries), scale)
+
+    def with_columns(self, col: Tensor, num_cols: int) -> "Adjacency":
+        return replace(self, block=Block(self.block.rowptr, col, num_cols))
+
+    def with_loops(self, num_links: int) -> "Adjacency":
+        """End each row with an entry for the column of the same number."""
+        block = self.block
+        own = torch.arange(block.num_rows + 1, device=block.device)
+        rowptr = block.rowptr + own
+        moved = torch.arange(block.num_edges, device=block.device)
+        moved += torch.repeat_interleave(block.rowptr.diff(), output_size=block.num_edges)
+
+        def spread(values: Tensor, at_loops: int) -> Tensor:
+            filled = values.new_full((block.num_edges + block.num_rows,), at_loops)
+            return filled.index_copy_(0, moved, values)
+
+        col = spread(block.col, 0).index_copy_(0, rowptr[1:] - 1, own[:-1])
+        scale = None if self.scale is None else spread(self.scale, 1)
+        return Adjacency(Block(rowptr, col, block.num_cols), spread(self.link, num_links), scale)
+
+    def to(self, device: torch.device) -> "Adjacency":
+        scale = None if self.scale is None else self.scale.to(device)
+        return Adjacency(self.block.to(device), self.link.to(device), scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +88,17 @@ class Topology:
     """Sources and targets ``[2, links]``, relation after relation."""
     mutual: Tensor
     """Whether each link was also given in the opposite direction."""
+    given_counts: dict[Relation, int] | None = None
+    """How many of each relation's links came with the graph, if others were added after them."""
+    piecewise: bool = False
+    """Whether layers save memory by computing only the rows needed, a piece at a time."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_graph(cls, graph: Graph) -> Self:
         schema = graph.schema
         counts = {name: len(graph.nodes[name]) for name in schema.node_types}
-        spans, total = _spans(counts), sum(counts.values())
+        spans, total = spans_of(counts), sum(counts.values())
         found = [
             _distinct_links(edges.index + np.c_[[spans[source].start, spans[target].start]], total)
             for (source, _, target), edges in graph.edges.items()
@@ -105,11 +141,30 @@ class Topology:
 
     @cached_property
     def node_spans(self) -> dict[str, slice]:
-        return _spans(self.counts)
+        return spans_of(self.counts)
 
     @cached_property
     def link_spans(self) -> dict[Relation, slice]:
-        return _spans(self.link_counts)
+        return spans_of(self.link_counts)
+
+    @cached_property
+    def given_spans(self) -> dict[Relation, slice]:
+        """The part of each relation's span that came with the graph."""
+        counts = self.given_counts or self.link_counts
+        return {r: slice(s.start, s.start + counts[r]) for r, s in self.link_spans.items()}
+
+    def numbers(self, rows: Rows) -> Tensor:
+        return torch.arange(rows, device=self.device) if isinstance(rows, int) else rows
+
+    def offsets(self, node_types: Sequence[str]) -> np.ndarray:
+        """The number of each type's first node, as a column."""
+        return np.c_[[self.node_spans[name].start for name in node_types]]
+
+    def within_types(self, nodes: Tensor) -> dict[str, Tensor]:
+        """Cut sorted nodes into each type's, numbered within the type."""
+        parts = nodes.split(list(count_between(nodes, self.node_spans).values()))
+        spans = zip(self.node_spans.items(), parts, strict=True)
+        return {name: part - span.start for (name, span), part in spans}
 
     def by_type(self, x: Tensor) -> tuple[Tensor, ...]:
         """Cut a row per node into the rows of each type."""
@@ -122,16 +177,47 @@ class Topology:
                 self._derived[key] = build()
         return self._derived[key]
 
-    def adjacency(self, *, loops: bool, num_rows: int | None = None) -> Adjacency:
-        """The undirected union of all relations, for the first ``num_rows`` nodes."""
-        if num_rows is None or num_rows == self.num_nodes:
-            return self.derive(("adjacency", loops), lambda: self._union(loops))
-        return self.derive(
-            ("adjacency", loops, num_rows),
-            lambda: self.adjacency(loops=loops).take_rows(
-                torch.arange(num_rows, device=self.device)
-            ),
-        )
+    def for_rows(self, key: str, rows: Rows, build: Callable[[Rows], T]) -> T:
+        """Build a structure for some rows, and keep it if every step asks for the same."""
+        if isinstance(rows, int):
+            return self.derive((key, rows), lambda: build(rows))
+        return build(rows)
+
+    def neighbours(self) -> Adjacency:
+        """The undirected union of all relations. Within a row, the links' numbers rise."""
+        return self.derive("neighbours", self._union)
+
+    def donors(self) -> Adjacency:
+        """Those from whom a featureless node may take its features."""
+        return self.neighbours()
+
+    def adjacency(self, *, loops: bool) -> Adjacency:
+        """The neighbours, with or without self-loops."""
+        if not loops:
+            return self.neighbours()
+        return self.derive("loops", lambda: self.neighbours().with_loops(self.num_links))
+
+    def heard_by(self, rows: Rows, *, loops: bool) -> tuple[Tensor | None, Adjacency]:
+        """The nodes in the columns of these rows' adjacency, the rows first; None for all nodes."""
+        if isinstance(rows, int):
+            whole = self.adjacency(loops=loops)
+            if rows == self.num_nodes:
+                return None, whole
+            return None, self.derive(
+                ("first rows", loops, rows), lambda: whole.take_rows(self.numbers(rows))
+            )
+        around = self.neighbours().take_rows(rows)
+        senders, col = distinct(around.block.col)
+        around = around.with_columns(col + len(rows), len(rows) + len(senders))
+        return torch.cat([rows, senders]), around.with_loops(self.num_links) if loops else around
+
+    def degrees(self, weight: Tensor | None) -> Tensor:
+        """The weight of each node's links, and 1 for its self-loop."""
+        neighbours = self.neighbours()
+        block, weight = neighbours.block, neighbours.weigh(weight)
+        if weight is None:
+            return block.rowptr.diff() + 1.0
+        return weight.new_ones(self.num_nodes).index_add(0, block.row, weight)
 
     def with_links(self, added: Sequence[Tensor]) -> Self:
         """Append new links ``[2, n]`` to each relation, after its own."""
@@ -142,7 +228,11 @@ class Topology:
             mutual += [self.mutual[span], undirected]
             counts[relation] = self.link_counts[relation] + new.shape[1]
         return replace(
-            self, link_counts=counts, links=torch.cat(links, 1), mutual=torch.cat(mutual)
+            self,
+            link_counts=counts,
+            given_counts=self.link_counts,
+            links=torch.cat(links, 1),
+            mutual=torch.cat(mutual),
         )
 
     def to(self, device: torch.device) -> Self:
@@ -155,17 +245,16 @@ class Topology:
             mutual=self.mutual.to(device),
         )
 
-    def _union(self, loops: bool) -> Adjacency:
-        source, target = self.links
-        own = torch.arange(self.num_nodes if loops else 0, device=self.device)
-        link = torch.arange(self.num_links, device=self.device)
-        block, order = Block.from_edges(
-            torch.cat([target, source, own]),
-            torch.cat([source, target, own]),
-            self.num_nodes,
-            self.num_nodes,
-        )
-        return Adjacency(block, torch.cat([link, link, torch.full_like(own, len(link))])[order])
+    def _union(self) -> Adjacency:
+        size, ends = self.num_nodes, self.links.T
+        block, order = Block.from_edges(ends.flatten(), ends.flip(1).flatten(), size, size)
+        return Adjacency(block, order.floor_divide_(2))
+
+
+def count_between(numbers: Tensor, spans: Mapping[T, slice]) -> dict[T, int]:
+    """How many of some sorted numbers lie in each span."""
+    bounds = numbers.new_tensor([[span.start, span.stop] for span in spans.values()]).view(-1, 2)
+    return dict(zip(spans, torch.searchsorted(numbers, bounds).diff()[:, 0].tolist(), strict=True))
 
 
 def _pattern_hash(nodes: Nodes) -> np.ndarray:
@@ -176,8 +265,9 @@ def _pattern_hash(nodes: Nodes) -> np.ndarray:
     return (x > 0) @ pd.util.hash_array(np.arange(1, x.shape[1] + 1)).view(np.int64)
 
 
-def _spans(counts: dict[T, int]) -> dict[T, slice]:
-    bounds = pairwise(accumulate(counts.values(), initial=0))
+def spans_of(counts: Mapping[T, int], start: int = 0) -> dict[T, slice]:
+    """Lay runs of these lengths end to end."""
+    bounds = pairwise(accumulate(counts.values(), initial=start))
     return {name: slice(*ends) for name, ends in zip(counts, bounds, strict=True)}
 
 

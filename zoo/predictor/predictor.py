@@ -18,6 +18,7 @@ from zoo.features import Pipeline
 from zoo.graph import Graph, Layout, Schema, Split
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.batch import GraphTensors
+from zoo.nn.features import ROWS_AT_ONCE
 from zoo.predictor import explanation
 from zoo.predictor.calibration import fit_temperature
 from zoo.predictor.conforming import GraphLike, as_graph
@@ -38,15 +39,22 @@ SEPARATOR = "; "
 """Joins the labels, words or neighbours of one cell."""
 NUM_REASONS = 5
 """How many words, and how many neighbours, explain a prediction by default."""
+MANY_NODES = 512
+"""Through hubs, this many nodes depend on most of a graph, so cutting that part out is a waste."""
 
 
 class FittedData(Protocol):
     """What a task was fitted on, such as a ``NodeDataModule``."""
 
-    graph: Graph
     split: Split
     pipeline: Pipeline
     schema: Schema
+
+    @property
+    def graph(self) -> Graph: ...
+
+    @property
+    def tensors(self) -> GraphTensors: ...
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ class Predictor:
         assert labels is not None
         held_out = np.intersect1d(data.split.val, labels.labelled)
         with torch.no_grad():
-            logits = network(GraphTensors.from_graph(data.graph), torch.tensor(held_out))
+            logits = network(data.tensors, torch.tensor(held_out))
         model = Model(
             schema=data.schema,
             layout=data.graph.layout,
@@ -235,15 +243,22 @@ class Predictor:
             embeddings = torch.empty(0, network.encoder.out_channels)
         elif new is None and nodes is None:
             embeddings = network.embed(indexed.layers[0].tensors)
+        elif new is None and len(ids) >= MANY_NODES:
+            embeddings = network.embed(indexed.layers[0].tensors, torch.from_numpy(codes))
         else:
             field = receptive_field(indexed, codes)
             tensors = GraphTensors.from_graph(indexed.subgraph(field))
-            embeddings = network.embed(tensors)[field.searchsorted(codes)]
+            embeddings = network.embed(tensors, torch.from_numpy(field.searchsorted(codes)))
         return _Embedded(indexed, codes, pd.Index(ids, dtype=str, name="id"), embeddings)
 
     def _scores(self, asked: _Embedded) -> np.ndarray:
-        logits = self._model.network.head(asked.embeddings).double() / self.temperature
-        return (logits.sigmoid() if self.schema.multilabel else logits.softmax(1)).numpy()
+        scores = torch.empty(len(asked.ids), len(self.schema.classes), dtype=torch.double)
+        for out, rows in zip(
+            *(a.split(ROWS_AT_ONCE) for a in (scores, asked.embeddings)), strict=True
+        ):
+            logits = self._model.network.head(rows).double() / self.temperature
+            out.copy_(logits.sigmoid() if self.schema.multilabel else logits.softmax(1))
+        return scores.numpy()
 
     def _decide(self, scores: np.ndarray) -> np.ndarray:
         best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]

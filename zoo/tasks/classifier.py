@@ -1,22 +1,26 @@
 """Node classification with any backbone."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 
 from zoo.errors import InputError, require_within
 from zoo.graph import Schema
 from zoo.nn.average import MovingAverage
 from zoo.nn.batch import NodeBatch
 from zoo.nn.network import NodeNetwork
+from zoo.nn.sampling import Sampler
 from zoo.nn.scores import micro_and_macro_f1
 from zoo.nn.settings import EncoderSettings
 from zoo.tasks.threshold import best_threshold
+
+M = TypeVar("M", bound=nn.Module)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +28,15 @@ class ClassifierSettings(EncoderSettings):
     """An encoder and how it learns."""
 
     learning_rate: float = 0.01
-    """Adam's step size."""
+    """Adam's step size; mini-batches divide it by the fourth root of an epoch's steps."""
     weight_decay: float = 1e-4
     """L2 penalty on the weights."""
     class_balance: float = 0.5
     """With one label a node, a node weighs its class's size to minus this power: 0 suits fixed
     class shares, and 1 counts all classes alike."""
     weight_averaging: float = 0.9
-    """Momentum of the moving average of the weights that predicts; 0 uses the latest weights."""
+    """Momentum of the moving average of the weights that predicts; 0 uses the latest weights.
+    Mini-batches lengthen its memory by the square root of an epoch's steps."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,6 +75,7 @@ class NodeClassifier(LightningModule):
         self.average = MovingAverage(self.network, self.settings.weight_averaging, warm_up=True)
         self.register_buffer("labels_never_empty", torch.tensor(True))
         self.register_buffer("threshold", torch.zeros(()))
+        self._scored: list[tuple[Tensor, Tensor]] = []
 
     def make_network(self) -> NodeNetwork:
         return NodeNetwork(self.schema, self.settings)
@@ -78,7 +84,28 @@ class NodeClassifier(LightningModule):
         """Logits of the batch's nodes. Outside training they come from the averaged weights."""
         averaged = not self.training and self.average.updates > 0
         network = self.average.module if averaged else self.network
+        if self.training and batch.fan_outs:
+            sampler = Sampler(batch.graph.topology, batch.nodes)
+            network.draw(sampler, batch.nodes, batch.fan_outs)
+            sample = sampler.finish().to(self.device)
+            return network(batch.graph.cut_to(sample), sample.locate(batch.nodes))
+        if batch.graph.stored:
+            return self.on_cpu(network)(batch.graph, batch.nodes).to(self.device)
         return network(batch.graph, batch.nodes)
+
+    def on_cpu(self, module: M) -> M:
+        """The module or a copy of it, to run over a graph that is too large for the device."""
+        return module if self.device.type == "cpu" else deepcopy(module).cpu()
+
+    @property
+    def is_distributed(self) -> bool:
+        return self._trainer is not None and self.trainer.world_size > 1
+
+    def agree_on(self, *estimates: Tensor) -> None:
+        """Give these tensors the first rank's values on every rank."""
+        if self.is_distributed:
+            for estimate in estimates:
+                torch.distributed.broadcast(estimate.detach(), 0)
 
     def decide(self, logits: Tensor) -> Tensor:
         """A class per node, or 0/1 flags: at least one, if every training node had one."""
@@ -91,22 +118,27 @@ class NodeClassifier(LightningModule):
         """Whether validation may choose settings, as it may not once training is over."""
         return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
 
-    def node_losses(self, logits: Tensor, batch: NodeBatch) -> Tensor:
+    def node_losses(self, logits: Tensor, labels: Tensor | None) -> Tensor:
         """Each node's cross-entropy."""
-        assert batch.labels is not None
+        assert labels is not None
         if not self.schema.multilabel:
-            return F.cross_entropy(logits, batch.labels, reduction="none")
+            return F.cross_entropy(logits, labels, reduction="none")
         # Summed over the classes, or with many of them the other losses would drown it.
-        flags = batch.labels.to(logits.dtype)
+        flags = labels.to(logits.dtype)
         return F.binary_cross_entropy_with_logits(logits, flags, reduction="none").sum(1)
 
     def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
-        """The training loss, in which a rare class's nodes count for more."""
-        losses = self.node_losses(logits, batch)
+        """The training loss, in which a rare class's nodes count for more.
+
+        Its mean over an epoch's batches is the loss of all training nodes in one.
+        """
+        losses, epoch = self.node_losses(logits, batch.labels), batch.epoch
         if batch.labels is None or self.schema.multilabel:
             return losses.mean()
-        weights = batch.labels.bincount()[batch.labels].float() ** -self.settings.class_balance
-        return (weights * losses).sum() / weights.sum()
+        counts = epoch.class_counts.to(losses.device) if epoch else batch.labels.bincount()
+        weights = counts.clamp_min(1).float() ** -self.settings.class_balance
+        per_batch = (weights * counts).sum() / (epoch.steps * epoch.ranks if epoch else 1)
+        return (weights[batch.labels] * losses).sum() / per_batch
 
     def loss(self, batch: NodeBatch) -> Tensor:
         return self.cross_entropy(self(batch), batch)
@@ -127,35 +159,59 @@ class NodeClassifier(LightningModule):
 
     def training_step(self, batch: NodeBatch) -> Tensor:
         if self.schema.multilabel and batch.labels is not None:
-            self.labels_never_empty &= batch.labels.any(1).all()
+            epoch = batch.epoch
+            self.labels_never_empty &= (
+                epoch.labels_never_empty if epoch else batch.labels.any(1).all()
+            )
         loss = self.loss(batch)
         self.log_terms({"loss": loss}, batch)
+        if self.is_distributed:
+            # DDP waits for every gradient, and which weights a step uses depends on its nodes.
+            loss = loss + 0 * sum(p.sum() for p in self.parameters() if p.requires_grad)
         return loss
 
     def log_terms(self, terms: dict[str, Tensor], batch: NodeBatch) -> None:
         named = {f"train/{name}": value.detach().float() for name, value in terms.items()}
-        self.log_dict(named, batch_size=len(batch.nodes), on_step=False, on_epoch=True)
+        self.log_dict(
+            named, batch_size=len(batch.nodes), on_step=False, on_epoch=True, sync_dist=True
+        )
 
     def validation_step(self, batch: NodeBatch) -> None:
-        self._score("val", batch)
+        self._collect(batch)
 
     def test_step(self, batch: NodeBatch) -> None:
-        self._score("test", batch)
+        self._collect(batch)
+
+    def on_validation_start(self) -> None:
+        self._scored.clear()
+
+    def on_test_start(self) -> None:
+        self._scored.clear()
+
+    def on_validation_epoch_end(self) -> None:
+        self._score("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._score("test")
 
     def predict_step(self, batch: NodeBatch) -> Tensor:
         """Class probabilities ``[nodes, classes]``."""
         return self(batch).sigmoid() if self.schema.multilabel else self(batch).softmax(1)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
+        # Steps on mini-batches are many and noisy, so they are shorter, and more are averaged.
+        steps = getattr(getattr(self._trainer, "datamodule", None), "steps_per_epoch", 1)
+        self.average.momentum = self.settings.weight_averaging ** (steps**-0.5)
         return torch.optim.Adam(
             [parameter for parameter in self.parameters() if parameter.requires_grad],
-            lr=self.settings.learning_rate,
+            lr=self.settings.learning_rate * steps**-0.25,
             weight_decay=self.settings.weight_decay,
             fused=True,
         )
 
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
         super().optimizer_step(*args, **kwargs)
+        self.agree_on(*filter(torch.is_floating_point, self.network.buffers()))
         self.update_averages()
 
     def update_averages(self) -> None:
@@ -166,12 +222,24 @@ class NodeClassifier(LightningModule):
         best = F.one_hot(logits.argmax(1), logits.shape[1]).bool()
         return logits.float().masked_fill(best & self.labels_never_empty, torch.inf)
 
-    def _score(self, stage: str, batch: NodeBatch) -> None:
-        logits = self(batch)
+    def _collect(self, batch: NodeBatch) -> None:
         assert batch.labels is not None
+        self._scored.append((self(batch), batch.labels))
+
+    def _score(self, stage: str) -> None:
+        """Score all batches together, since neither macro-F1 nor the threshold is a mean."""
+        if not self._scored:
+            return
+        logits, labels = map(torch.cat, zip(*self._scored, strict=True))
+        self._scored.clear()
         if self.schema.multilabel and self.validating_a_fit:
-            self.threshold.copy_(best_threshold(self._force_best(logits), batch.labels))
-        scores = {"loss": self.node_losses(logits, batch).mean()}
-        scores |= micro_and_macro_f1(self.decide(logits), batch.labels, len(self.schema.classes))
+            self.threshold.copy_(best_threshold(self._force_best(logits), labels))
+            self.agree_on(self.threshold)
+        scores = {"loss": self.node_losses(logits.float(), labels).mean()}
+        answers = self.decide(logits)
+        scores |= micro_and_macro_f1(answers, labels, len(self.schema.classes))
+        if official := getattr(getattr(self.trainer, "datamodule", None), "official_scores", None):
+            scores |= official(answers, labels)
+        # Every rank scores all nodes. Taking the same one's results makes them stop together.
         named = {f"{stage}/{name}": value for name, value in scores.items()}
-        self.log_dict(named, batch_size=len(batch.nodes))
+        self.log_dict(named, sync_dist=True, reduce_fx="max")

@@ -1,7 +1,7 @@
 """Links worth adding, found without scoring all pairs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,10 +10,12 @@ from torch import Tensor, nn
 
 from zoo.graph import Relation
 from zoo.nn.augmentation.edge_predictor import EdgePredictor, Pairs, draw
+from zoo.nn.sampling import Sample
 from zoo.nn.topology import Topology
 
 MIN_DRAWS = 6
 """The fewest nodes that each way of looking adds to a source's pool."""
+SOURCES_AT_ONCE = 1 << 16
 
 
 class AddedLinks(nn.Module):
@@ -35,8 +37,11 @@ class AddedLinks(nn.Module):
         self.rows = torch.cat([self.rows[:, :0], *numbered], 1)
 
     def extend(self, topology: Topology) -> Topology:
-        """Append the links whose ends are both present and not linked already."""
-        if not self.rows.shape[1]:
+        """Append the links whose ends are both present and not linked already.
+
+        A sample holds them as it is, having been drawn from the extended graph.
+        """
+        if not self.rows.shape[1] or isinstance(topology, Sample):
             return topology
         latest: list[tuple[Tensor, Topology]] = topology.derive("extended", list)
         if not (latest and torch.equal(latest[0][0], self.rows)):
@@ -52,7 +57,7 @@ class AddedLinks(nn.Module):
         ends, added = self.locate(topology.signatures), []
         for number, relation in enumerate(topology.link_counts):
             pairs = ends[:, (self.rows[0] == number) & (ends >= 0).all(0)]
-            added.append(pairs[:, ~_is_linked(pairs, relation, topology)])
+            added.append(pairs[:, ~_link_test(relation, topology)(pairs)])
         return added
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
@@ -72,29 +77,29 @@ def propose_links(
     if not count:
         return topology.links[:, :0]
     sources, targets = topology.node_spans[relation.source], topology.node_spans[relation.target]
-    own = torch.arange(sources.start, sources.stop, device=z.device)[:, None]
-    offered = math.ceil(2 * count / len(own))
+    everyone = torch.arange(sources.start, sources.stop, device=z.device)[:, None]
+    offered = math.ceil(2 * count / len(everyone))
     draws = max(offered, MIN_DRAWS)
-    queries = predictor.queries(z, relation, topology)
+    queries, is_linked = predictor.queries(z, relation, topology), _link_test(relation, topology)
+    similar = _similar(queries, z[targets], 2 * draws) + targets.start
     # Two steps close a triangle within a type; between two types it takes three.
     steps = 2 if relation.source == relation.target else 3
-    pool = torch.cat(
-        [
-            _walk(own.expand(-1, draws), steps, topology),
-            _similar(queries, z[targets], 2 * draws) + targets.start,
-            draw(targets, [len(own), draws], z.device),
-        ],
-        1,
-    ).sort(1)[0]
-    pairs = torch.stack([own.expand_as(pool), pool]).flatten(1)
-    scores = predictor.score(queries, z, relation, Pairs.group(pairs, relation, topology))
 
-    fresh = pool.diff(dim=1, prepend=pool[:, :1] - 1) > 0
-    usable = ~_is_linked(pairs, relation, topology).view_as(pool) & fresh & (pool != own)
-    usable &= (pool >= targets.start) & (pool < targets.stop)
+    def offers(own: Tensor, alike: Tensor) -> tuple[Tensor, Tensor]:
+        walked = _walk(own.expand(-1, draws), steps, topology)
+        pool = torch.cat([walked, alike, draw(targets, [len(own), draws], z.device)], 1).sort(1)[0]
+        pairs = torch.stack([own.expand_as(pool), pool]).flatten(1)
+        scores = predictor.score(queries, z, relation, Pairs.group(pairs, relation, topology))
 
-    best, columns = scores.view_as(pool).masked_fill(~usable, -math.inf).topk(offered)
-    chosen = torch.stack([own.expand_as(columns), pool.gather(1, columns)])[:, best.isfinite()]
+        fresh = pool.diff(dim=1, prepend=pool[:, :1] - 1) > 0
+        usable = ~is_linked(pairs).view_as(pool) & fresh & (pool != own)
+        usable &= (pool >= targets.start) & (pool < targets.stop)
+        best, columns = scores.view_as(pool).masked_fill(~usable, -math.inf).topk(offered)
+        return best, pool.gather(1, columns)
+
+    pieces = map(offers, everyone.split(SOURCES_AT_ONCE), similar.split(SOURCES_AT_ONCE))
+    best, partners = map(torch.cat, zip(*pieces, strict=True))
+    chosen = torch.stack([everyone.expand_as(partners), partners])[:, best.isfinite()]
     # Within a type both ends may offer the same pair.
     sorted_keys, order = _pair_keys(chosen, topology).sort(stable=True)
     distinct = order[sorted_keys.diff(prepend=sorted_keys[:1] - 1) > 0]
@@ -111,9 +116,16 @@ def _find(wanted: Tensor, among: Tensor) -> Tensor:
     return torch.where(ranked[nearest] == wanted, order[nearest], -1)
 
 
-def _is_linked(pairs: Tensor, relation: Relation, topology: Topology) -> Tensor:
-    links = topology.links[:, topology.link_spans[relation]]
-    return _find(_pair_keys(pairs, topology), _pair_keys(links, topology)) >= 0
+def _link_test(relation: Relation, topology: Topology) -> Callable[[Tensor], Tensor]:
+    """What flags the pairs ``[2, n]`` that the relation links."""
+    linked = _pair_keys(topology.links[:, topology.link_spans[relation]], topology).sort()[0]
+    linked = F.pad(linked, (0, 1), value=topology.num_nodes**2)
+
+    def is_linked(pairs: Tensor) -> Tensor:
+        keys = _pair_keys(pairs, topology)
+        return linked[torch.searchsorted(linked, keys)] == keys
+
+    return is_linked
 
 
 def _pair_keys(pairs: Tensor, topology: Topology) -> Tensor:

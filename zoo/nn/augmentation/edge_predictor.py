@@ -55,10 +55,14 @@ class EdgePredictor(nn.Module):
 
     def embed(self, sketch: dict[str, Tensor], topology: Topology) -> Tensor:
         """``z``, from the feature sketch and the given links."""
-        z = fill(self.inputs(sketch, topology.counts), topology)
+        given = _given_flags(topology)
+        z = fill(self.inputs(sketch, topology.counts), topology, given)
         for depth, layer in enumerate(self.layers):
-            block = topology.adjacency(loops=True).block
-            z = layer(z.relu() if depth else z, block, normalise_symmetrically(block, None))
+            around = topology.adjacency(loops=True)
+            scaled = normalise_symmetrically(
+                around.block, around.weigh(given), topology.degrees(given)
+            )
+            z = layer(z.relu() if depth else z, around.block, scaled)
         return F.normalize(z, eps=1e-3)
 
     def queries(self, z: Tensor, relation: Relation, topology: Topology) -> Tensor:
@@ -84,8 +88,8 @@ class EdgePredictor(nn.Module):
     def loss(self, z: Tensor, topology: Topology) -> Tensor:
         """Binary cross-entropy on sampled links, and on the same sources with random targets."""
         losses = []
-        for relation, span in topology.link_spans.items():
-            count = min(topology.link_counts[relation], MAX_LOSS_PAIRS)
+        for relation, span in topology.given_spans.items():
+            count = min(span.stop - span.start, MAX_LOSS_PAIRS)
             if count:
                 links = topology.links[:, draw(span, [count], z.device)]
                 strangers = draw(topology.node_spans[relation.target], [count], z.device)
@@ -100,6 +104,16 @@ class EdgePredictor(nn.Module):
 def draw(span: slice, shape: list[int], device: torch.device) -> Tensor:
     """Random positions within a span."""
     return torch.randint(span.start, span.stop, shape, device=device)
+
+
+def _given_flags(topology: Topology) -> Tensor | None:
+    """Link weights that leave out the added links, if there are any."""
+    if topology.given_spans == topology.link_spans:
+        return None
+    flags = torch.zeros(topology.num_links, device=topology.device)
+    for span in topology.given_spans.values():
+        flags[span] = 1
+    return flags
 
 
 def _link_pairs(relation: Relation, topology: Topology) -> Pairs:

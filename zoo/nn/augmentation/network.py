@@ -1,5 +1,7 @@
 """The network that SSDA predicts with."""
 
+from collections.abc import Sequence
+
 from torch import Tensor, nn
 
 from zoo.graph import Schema
@@ -8,6 +10,7 @@ from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import AttentionCompletion, MeanCompletion, NoiseCompletion
 from zoo.nn.network import NodeNetwork, View
+from zoo.nn.sampling import Sampler
 from zoo.nn.topology import Topology
 
 
@@ -18,6 +21,17 @@ class AugmentedNetwork(NodeNetwork):
         super().__init__(schema, settings)
         self.rewiring = Rewiring(schema, settings)
         self.completion = _completion(settings)
+
+    def draw(self, sampler: Sampler, nodes: Tensor, fan_outs: Sequence[int]) -> None:
+        super().draw(sampler, nodes, fan_outs)
+        self.draw_for_predictor(sampler, fan_outs[-1])
+
+    def draw_for_predictor(self, sampler: Sampler, fan_out: int) -> None:
+        """Sample what the edge predictor needs to embed the ends of the links drawn so far."""
+        nodes = sampler.nodes
+        for _ in self.rewiring.predictor.layers:
+            nodes = sampler.add_neighbours(nodes, fan_out)
+        sampler.add_donors(nodes, fan_out)
 
     def view_of(self, graph: GraphTensors) -> View:
         return self.view(self.rewiring.sketch(graph), graph.topology)

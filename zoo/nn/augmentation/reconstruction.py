@@ -5,11 +5,10 @@ from torch import Tensor, nn
 
 from zoo.graph import Schema
 from zoo.nn.augmentation.settings import AugmentationSettings
-from zoo.nn.features import Features, Projection, multiply, row_norms, take_rows
+from zoo.nn.features import Projection, StoredFeatures, multiply, row_norms, take_rows
 from zoo.nn.layers import GATLayer, glorot
 from zoo.nn.network import View
 from zoo.nn.topology import Topology
-from zoo.ops import Block
 
 CODE_CHANNELS = 64
 
@@ -28,16 +27,26 @@ class MultiViewReconstruction(nn.Module):
         self.to_features = Projection(schema, CODE_CHANNELS)
 
     def forward(
-        self, hidden: Tensor, rows: Tensor, features: dict[str, Features], view: View
+        self,
+        hidden: Tensor,
+        rows: Tensor,
+        features: dict[str, StoredFeatures],
+        view: View,
+        embedded: Tensor | None = None,
     ) -> Tensor:
-        """The mean of ``(1 - cos)^exponent`` over the views and over the nodes in ``rows``."""
+        """The mean of ``(1 - cos)^exponent`` over the views and over the nodes in ``rows``.
+
+        Args:
+            embedded: The sorted nodes whose embeddings ``hidden`` holds; by default, all.
+        """
         if not len(rows):
             return hidden.new_zeros(())
         settings, topology = self.settings, view.topology
-        around = topology.adjacency(loops=True).take_rows(rows)
-        senders, col = around.block.col.unique(return_inverse=True)
-        block = Block(around.block.rowptr, col + len(rows), len(rows) + len(senders))
-        nodes, entry_weight = torch.cat([rows, senders]), around.weigh(view.weight)
+        nodes, around = topology.heard_by(rows, loops=True)
+        assert nodes is not None
+        if embedded is not None:
+            nodes = torch.searchsorted(embedded, nodes)
+        block, entry_weight = around.block, around.weigh(view.weight)
         code = self.to_code(hidden.index_select(0, nodes))
         views = []
         for _ in range(settings.num_views):
@@ -49,7 +58,7 @@ class MultiViewReconstruction(nn.Module):
         return (1 - cosine).clamp_min(0).pow(settings.cosine_exponent).mean()
 
     def _cosine(
-        self, decoded: Tensor, rows: Tensor, features: dict[str, Features], topology: Topology
+        self, decoded: Tensor, rows: Tensor, features: dict[str, StoredFeatures], topology: Topology
     ) -> Tensor:
         """``cos(x, W d)`` as ``(x W)·d / (|x| sqrt(d WᵀW d))``, never as wide as the features."""
         cosines = []

@@ -1,18 +1,20 @@
 """A graph rewired by an edge predictor, within a budget."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zoo.graph import Schema
+from zoo.graph import Relation, Schema
 from zoo.nn.augmentation.candidates import AddedLinks, propose_links
 from zoo.nn.augmentation.edge_predictor import EdgePredictor
 from zoo.nn.augmentation.flips import flip_probabilities, sample_straight_through, solve_scale
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.augmentation.sketch import FeatureSketch
 from zoo.nn.batch import GraphTensors
+from zoo.nn.sampling import Sample
 from zoo.nn.topology import Topology
 
 SKETCH_RANK = 128
@@ -44,15 +46,22 @@ class Rewiring(nn.Module):
         self.register_buffer("scales", scales)
         self.register_buffer("strength", torch.tensor(float(settings.edge_strength or 0)))
 
-    def pretrain(self, graph: GraphTensors) -> None:
-        """Fit the sketch and teach the predictor the given links, before any label is seen."""
+    def pretrain(self, graph: GraphTensors, sample: Callable[[], GraphTensors] | None) -> None:
+        """Fit the sketch and teach the predictor the given links, before any label is seen.
+
+        Args:
+            sample: Gives each step a part of the graph to read instead of the whole.
+        """
         self.sketch.fit(graph)
-        sketch, topology = self.sketch(graph), graph.topology
+        sketch = {} if sample else self.sketch(graph)
         optimizer = torch.optim.Adam(self.predictor.parameters(), lr=0.01, fused=True)
-        for _ in range(self.settings.predictor_epochs if topology.num_links else 0):
-            self.predictor.loss(self.predictor.embed(sketch, topology), topology).backward()
-            optimizer.step()
-            optimizer.zero_grad()
+        for _ in range(self.settings.predictor_epochs if graph.topology.num_links else 0):
+            part = sample() if sample else graph
+            z = self.predictor.embed(self.sketch(part) if sample else sketch, part.topology)
+            if part.topology.num_links:
+                self.predictor.loss(z, part.topology).backward()
+                optimizer.step()
+                optimizer.zero_grad()
 
     def propose(self, z: Tensor, topology: Topology) -> None:
         """Replace the candidates for addition."""
@@ -68,21 +77,39 @@ class Rewiring(nn.Module):
         """The given links extended by the candidates, and the weight of each."""
         extended = self.candidates.extend(given)
         logits = self.predictor(z, extended).float()
-        presence = self._presence(logits, given, extended)
+        presence = self._presence(logits, extended)
         if self.training:
             presence = sample_straight_through(presence, self.settings.temperature)
         return extended, presence * (self.strength * F.logsigmoid(logits)).exp()
 
-    def _presence(self, logits: Tensor, given: Topology, extended: Topology) -> Tensor:
-        settings, parts = self.settings, [logits[:0]]
+    def _presence(self, logits: Tensor, extended: Topology) -> Tensor:
+        parts = [logits[:0]]
         for number, (relation, span) in enumerate(extended.link_spans.items()):
-            count = given.link_counts[relation]
-            old, new = logits[span].tensor_split([count])
-            urges = (-old).sigmoid(), new.sigmoid()
-            if self.training and settings.interpolation is None:
-                for side, share in enumerate([1 - settings.added_share, settings.added_share]):
-                    expected = share * settings.perturbation_rate * count
-                    self.scales[number, side] = solve_scale(urges[side], expected)
-            dropped, added = map(flip_probabilities, urges, self.scales[number].clone())
+            old, new = logits[span].split(_sizes(extended, relation))
+            urges, scales = ((-old).sigmoid(), new.sigmoid()), self.scales[number].clone()
+            if self.training and self.settings.interpolation is None:
+                scales = self._solve_scales(relation, urges, extended)
+                # A sample's embeddings are noisier than those that evaluation will see.
+                if not isinstance(extended, Sample):
+                    self.scales[number] = scales
+            dropped, added = map(flip_probabilities, urges, scales)
             parts += [1 - dropped, added]
         return torch.cat(parts)
+
+    def _solve_scales(
+        self, relation: Relation, urges: tuple[Tensor, Tensor], extended: Topology
+    ) -> Tensor:
+        """The scales at which these links spend their part of the relation's budget."""
+        settings, scales = self.settings, []
+        sizes = _sizes(extended.whole if isinstance(extended, Sample) else extended, relation)
+        shares = 1 - settings.added_share, settings.added_share
+        for urge, size, share in zip(urges, sizes, shares, strict=True):
+            budget = share * settings.perturbation_rate * sizes[0]
+            scales.append(solve_scale(urge, budget * (len(urge) / max(size, 1))))
+        return torch.stack(scales)
+
+
+def _sizes(extended: Topology, relation: Relation) -> list[int]:
+    """How many of a relation's links are given, and how many are added."""
+    end, span = extended.given_spans[relation].stop, extended.link_spans[relation]
+    return [end - span.start, span.stop - end]

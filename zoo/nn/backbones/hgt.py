@@ -1,6 +1,8 @@
 """Hu et al., Heterogeneous Graph Transformer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import torch
@@ -8,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from zoo.graph import Relation, Schema
-from zoo.nn.backbones.base import Backbone
+from zoo.nn.backbones.base import Backbone, Inbox, Reader
 from zoo.nn.backbones.typed import TypedLinear
-from zoo.nn.topology import Adjacency, Topology
-from zoo.ops import Block, aggregate, edge_dot, edge_softmax, linear
+from zoo.nn.topology import Adjacency, Rows, Topology, count_between
+from zoo.ops import aggregate, distinct, edge_dot, edge_softmax, linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,26 +25,28 @@ class TypedAdjacency:
     """
 
     adjacency: Adjacency
-    senders: Tensor
-    """The node of each column. Columns go kind after kind."""
+    nodes: Tensor
+    """The node of each row, then that of each column. Columns go kind after kind."""
+    rows_per_type: list[int]
     columns_per_kind: list[int]
 
     @classmethod
-    def build(cls, topology: Topology, relations: tuple[Relation, ...], num_rows: int) -> Self:
-        """Gather the edges that enter the first ``num_rows`` nodes."""
-        source, target = topology.links
-        forward = torch.empty_like(source)
-        for relation, span in topology.link_spans.items():
-            forward[span] = 2 * relations.index(relation)
-        kind = torch.cat([forward, forward + ~topology.mutual])
-        sender, receiver = torch.cat([source, target]), torch.cat([target, source])
-        edges = (receiver < num_rows).nonzero()[:, 0]
-        size = topology.num_nodes
-        columns, col = (kind * size + sender)[edges].unique(return_inverse=True)
-        block, order = Block.from_edges(receiver[edges], col, num_rows, len(columns))
-        counts = (columns // size).bincount(minlength=2 * len(relations))
-        adjacency = Adjacency(block, edges[order] % topology.num_links)
-        return cls(adjacency, columns % size, counts.tolist())
+    def build(cls, topology: Topology, relations: tuple[Relation, ...], rows: Rows) -> Self:
+        """Gather the edges that enter some sorted nodes."""
+        rows, size = topology.numbers(rows), topology.num_nodes
+        around = topology.neighbours().take_rows(rows)
+        link, sender = around.link, around.block.col
+        ends = link.new_tensor([span.stop for span in topology.link_spans.values()])
+        forward = link.new_tensor([2 * relations.index(r) for r in topology.link_spans])
+        backwards = (topology.links[1].index_select(0, link) == sender) & ~topology.mutual[link]
+        kind = forward[torch.bucketize(link, ends, right=True)] + backwards
+        columns, col = distinct(kind * size + sender)
+        return cls(
+            around.with_columns(col, len(columns)),
+            torch.cat([rows, columns % size]),
+            list(count_between(rows, topology.node_spans).values()),
+            (columns // size).bincount(minlength=2 * len(relations)).tolist(),
+        )
 
 
 class RelationalLinear(nn.Module):
@@ -62,17 +66,17 @@ class RelationalLinear(nn.Module):
         # Starting from the identity, a rare relation behaves sensibly before it has been learned.
         self.relation = nn.Parameter(torch.eye(channels // heads).repeat(len(types), heads, 1, 1))
 
-    def forward(self, x: Tensor, rows_per_kind: list[int], scale: Tensor | None = None) -> Tensor:
-        """Map rows grouped by kind to ``[rows, heads, width]``, times a scale per kind and head."""
+    def forward(self, senders: Sequence[Tensor], scale: Tensor | None = None) -> Tensor:
+        """Map each kind's rows to ``[rows, heads, width]``, times a scale per kind and head."""
         heads = self.relation.shape[1:3]
         relation = self.relation if scale is None else self.relation * scale[..., None, None]
         # Composing the two maps first leaves one product per row, and nothing in between to store.
         affine = torch.cat([self.typed.weight, self.typed.bias[..., None]], 2)
         affine = affine.index_select(0, self.sender_types).unflatten(1, heads)
         composed = (relation.mT @ affine).flatten(1, 2)
-        pieces = zip(x.split(rows_per_kind), composed, strict=True)
+        pieces = zip(senders, composed, strict=True)
         mapped = [linear(rows, both[:, :-1], both[:, -1]) for rows, both in pieces if len(rows)]
-        return torch.cat(mapped or [x]).unflatten(1, heads)
+        return torch.cat(mapped or [composed.new_empty(0, heads.numel())]).unflatten(1, heads)
 
 
 class HGTLayer(nn.Module):
@@ -92,15 +96,14 @@ class HGTLayer(nn.Module):
         self.outputs = TypedLinear(len(schema.node_types), channels)
         self.gates = nn.Parameter(torch.ones(len(schema.node_types)))
 
-    def forward(
-        self, x: Tensor, edges: TypedAdjacency, weight: Tensor | None, rows_per_type: list[int]
-    ) -> Tensor:
-        block = edges.adjacency.block
-        receivers = x[: block.num_rows].split(rows_per_type)
-        senders = x.index_select(0, edges.senders)
+    def forward(self, x: Tensor, edges: TypedAdjacency, weight: Tensor | None) -> Tensor:
+        """Update the receivers, given the states of ``edges.nodes``."""
+        block, rows_per_type = edges.adjacency.block, edges.rows_per_type
+        parts = x.split(rows_per_type + edges.columns_per_kind)
+        receivers, senders = parts[: len(rows_per_type)], parts[len(rows_per_type) :]
         head_width = x.shape[1] // self.priors.shape[1]
-        keys = self.keys(senders, edges.columns_per_kind, self.priors / head_width**0.5)
-        values = self.values(senders, edges.columns_per_kind)
+        keys = self.keys(senders, self.priors / head_width**0.5)
+        values = self.values(senders)
         queries = torch.cat(
             [self.queries(own, node_type) for node_type, own in enumerate(receivers)]
         )
@@ -124,13 +127,12 @@ class HGT(Backbone):
         # The stack's residual takes the place of the skip, and carries the input free of dropout.
         return HGTLayer(self.schema, channels, heads, skip=not self.settings.residual)
 
-    def propagate(
-        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
+    def reader(self, topology: Topology, weight: Tensor | None) -> Reader:
         relations = self.schema.relations
-        edges = topology.derive(
-            ("hgt", relations, num_rows),
-            lambda: TypedAdjacency.build(topology, relations, num_rows),
-        )
-        spans = topology.node_spans.values()
-        return layer(x, edges, weight, [s.stop - s.start for s in spans if s.stop <= num_rows])
+
+        def read(rows: Rows) -> Inbox:
+            build = partial(TypedAdjacency.build, topology, relations)
+            edges = topology.for_rows(f"hgt {relations}", rows, build)
+            return Inbox(edges.nodes, (edges, weight))
+
+        return read

@@ -45,12 +45,14 @@ class MAGNNLayer(MetaPathLayer):
             return self.angles[self.steps.index(step)]
         return -self.angles[self.steps.index(step.back)]
 
-    def attend(self, number: int, rows: NodeRows, walks: Walks, weight: Tensor | None) -> Tensor:
+    def attend(
+        self, number: int, receivers: Tensor, senders: NodeRows, walks: Walks, weight: Tensor | None
+    ) -> Tensor:
         path = self.paths[number]
-        receivers, probes = rows(path.start), self.probes[number] / len(path.types)
+        probes = self.probes[number] / len(path.types)
         own, *blocks = walks.positions
         angles = list(accumulate(map(self.angle, path.steps)))
-        positions = list(zip(blocks, map(rows, path.types[1:]), angles, strict=True))
+        positions = list(zip(blocks, map(senders, path.types[1:]), angles, strict=True))
 
         scores = F.linear(receivers, probes).index_select(0, own.col)
         for block, h, angle in positions:
@@ -74,6 +76,8 @@ def _rotate(x: Tensor, angle: Tensor) -> Tensor:
 
 class MAGNN(MetaPathBackbone):
     """Attention over meta-path instances, the nodes along them included."""
+
+    positions_read = slice(1, None)
 
     def make_layer(self) -> nn.Module:
         channels, heads = self.settings.hidden_channels, self.settings.heads

@@ -1,10 +1,12 @@
 """Backbones that ignore types and read the undirected union of all relations."""
 
+import torch
 from torch import Tensor, nn
 
-from zoo.nn.backbones.base import Backbone
+from zoo.nn.backbones.base import Backbone, Inbox, Reader
 from zoo.nn.layers import GATLayer, GCNLayer, Linear, SAGELayer, normalise_symmetrically
-from zoo.nn.topology import Topology
+from zoo.nn.sampling import Sampler
+from zoo.nn.topology import Rows, Topology
 
 
 class MLP(Backbone):
@@ -17,10 +19,19 @@ class MLP(Backbone):
     def make_layer(self) -> nn.Module:
         return Linear(self.settings.hidden_channels, self.settings.hidden_channels)
 
-    def propagate(
-        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
-        return layer(x[:num_rows])
+    def reader(self, topology: Topology, weight: Tensor | None) -> Reader:
+        def read(rows: Rows) -> Inbox:
+            if isinstance(rows, int) and rows == topology.num_nodes:
+                return Inbox(None, ())
+            return Inbox(topology.numbers(rows), ())
+
+        return read
+
+    def draw(self, sampler: Sampler, nodes: Tensor, fan_out: int) -> Tensor:
+        return nodes
+
+    def count_messages(self, topology: Topology, rows: Tensor) -> Tensor:
+        return torch.ones_like(rows)
 
 
 class GCN(Backbone):
@@ -31,16 +42,16 @@ class GCN(Backbone):
     def make_layer(self) -> nn.Module:
         return GCNLayer(self.settings.hidden_channels, self.settings.hidden_channels)
 
-    def propagate(
-        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
-        whole = topology.adjacency(loops=True)
-        if weight is None:
-            scaled = topology.derive("gcn", lambda: normalise_symmetrically(whole.block, None))
-        else:
-            scaled = normalise_symmetrically(whole.block, whole.weigh(weight))
-        block = topology.adjacency(loops=True, num_rows=num_rows).block
-        return layer(x, block, scaled[: block.num_edges])
+    def reader(self, topology: Topology, weight: Tensor | None) -> Reader:
+        degrees = topology.degrees(weight)
+
+        def read(rows: Rows) -> Inbox:
+            nodes, adjacency = topology.heard_by(rows, loops=True)
+            block, own = adjacency.block, degrees if nodes is None else degrees[nodes]
+            scaled = normalise_symmetrically(block, adjacency.weigh(weight), own)
+            return Inbox(nodes, (block, scaled))
+
+        return read if weight is not None else lambda rows: topology.for_rows("gcn", rows, read)
 
 
 class GAT(Backbone):
@@ -50,11 +61,8 @@ class GAT(Backbone):
         channels, heads = self.settings.hidden_channels, self.settings.heads
         return GATLayer(channels, channels // heads, heads)
 
-    def propagate(
-        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
-        adjacency = topology.adjacency(loops=True, num_rows=num_rows)
-        return layer(x, adjacency.block, adjacency.weigh(weight))
+    def reader(self, topology: Topology, weight: Tensor | None) -> Reader:
+        return _weighted_reader(topology, weight, loops=True)
 
 
 class SAGE(Backbone):
@@ -63,8 +71,13 @@ class SAGE(Backbone):
     def make_layer(self) -> nn.Module:
         return SAGELayer(self.settings.hidden_channels, self.settings.hidden_channels)
 
-    def propagate(
-        self, layer: nn.Module, x: Tensor, topology: Topology, weight: Tensor | None, num_rows: int
-    ) -> Tensor:
-        adjacency = topology.adjacency(loops=False, num_rows=num_rows)
-        return layer(x, adjacency.block, adjacency.weigh(weight))
+    def reader(self, topology: Topology, weight: Tensor | None) -> Reader:
+        return _weighted_reader(topology, weight, loops=False)
+
+
+def _weighted_reader(topology: Topology, weight: Tensor | None, *, loops: bool) -> Reader:
+    def read(rows: Rows) -> Inbox:
+        nodes, adjacency = topology.heard_by(rows, loops=loops)
+        return Inbox(nodes, (adjacency.block, adjacency.weigh(weight)))
+
+    return read

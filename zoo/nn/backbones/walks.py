@@ -1,15 +1,19 @@
-"""A topology's meta-path instances as blocks, sampled once and kept."""
+"""A topology's meta-path instances as blocks, for all nodes or for some."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.graph.instances import Hop, Instances, sample_instances
-from zoo.graph.metapaths import MetaPath, Step
-from zoo.nn.topology import Topology
-from zoo.ops import Block
+from zoo.graph.instances import Instances
+from zoo.graph.metapaths import MetaPath
+from zoo.nn.routes import keys_of, routes_of
+from zoo.nn.sampling import Sample
+from zoo.nn.topology import Topology, count_between, spans_of
+from zoo.ops import Block, distinct
 
 
 class Walks:
@@ -49,8 +53,8 @@ def sample_walks(topology: Topology, path: MetaPath, cap: int, weight: Tensor | 
     """Sample a path's instances so that links of weight zero take up none of the cap."""
 
     def sample(live: np.ndarray | None = None) -> Instances:
-        hops = [_hop(topology, step) for step in path.steps]
-        return sample_instances(hops, _keys(topology, path.start), cap, live)
+        keys = keys_of(topology, path.start)
+        return routes_of(topology, path, cap, live).sample(np.arange(len(keys)), keys, cap)
 
     whole = topology.derive(("walks", path, cap), lambda: Walks(sample(), topology.device))
     if weight is None or whole.instances.complete:
@@ -68,22 +72,42 @@ def sample_walks(topology: Topology, path: MetaPath, cap: int, weight: Tensor | 
     return latest[pattern]
 
 
-def _keys(topology: Topology, node_type: str) -> np.ndarray:
-    return topology.keys[topology.node_spans[node_type]].numpy(force=True)
+def instance_source(
+    topology: Topology, path: MetaPath, cap: int, weight: Tensor | None
+) -> Callable[[np.ndarray], Instances]:
+    """What gives any sorted starts their share of :func:`sample_walks`, without the others'."""
+    if isinstance(topology, Sample):
+        return topology.instances[path].starting_at
+    keys, routes = keys_of(topology, path.start), routes_of(topology, path, cap)
+    if weight is None or (live := (weight > 0).numpy(force=True)).all():
+        return lambda starts: routes.sample(starts, keys[starts], cap)
+    live_routes = routes_of(topology, path, cap, live)
+
+    def sample(starts: np.ndarray) -> Instances:
+        alive, whole = (each.sample(starts, keys[starts], cap) for each in (live_routes, routes))
+        return alive.with_near_misses(whole, live)
+
+    return sample
 
 
-def _hop(topology: Topology, step: Step) -> Hop:
-    def build() -> Hop:
-        first = [[topology.node_spans[name].start] for name in (step.source, step.target)]
-        ends, numbers = [np.empty((2, 0), np.int64)], [np.empty(0, np.int64)]
-        for relation, span in topology.link_spans.items():
-            if step.follows(relation):
-                links = topology.links[:, span].numpy(force=True)
-                for source, directed in ((relation.source, links), (relation.target, links[::-1])):
-                    if source == step.source:
-                        ends.append(directed - first)
-                        numbers.append(np.arange(span.start, span.stop))
-        num_nodes, keys = topology.counts[step.source], _keys(topology, step.target)
-        return Hop.from_links(np.hstack(ends), np.hstack(numbers), num_nodes, keys)
-
-    return topology.derive(("hop", step), build)
+def compact_walks(
+    topology: Topology, instances: Mapping[MetaPath, Instances], read: slice
+) -> tuple[Tensor, dict[MetaPath, Walks]]:
+    """The sorted nodes at the positions read, and walks from the starts through those alone."""
+    visited = [
+        own.nodes[read] + topology.offsets(path.types)[read] for path, own in instances.items()
+    ]
+    flat = np.concatenate([np.empty(0, np.int64), *(nodes.ravel() for nodes in visited)])
+    senders, places = distinct(torch.from_numpy(flat))
+    counts = count_between(senders, topology.node_spans)
+    spans, walks = spans_of(counts), {}
+    for (path, own), nodes, place in zip(
+        instances.items(), visited, places.split([nodes.size for nodes in visited]), strict=True
+    ):
+        types, num_starts = path.types[read], len(own.rowptr) - 1
+        at = zip(place.numpy().reshape(nodes.shape), types, strict=True)
+        starts = np.arange(num_starts).repeat(np.diff(own.rowptr))
+        numbered = np.stack([starts, *(numbers - spans[name].start for numbers, name in at)])
+        sizes = (num_starts, *(counts[name] for name in types))
+        walks[path] = Walks(replace(own, nodes=numbered, type_sizes=sizes), topology.device)
+    return senders.to(topology.device), walks

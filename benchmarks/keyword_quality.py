@@ -21,8 +21,9 @@ from benchmarks.comparison import mean_and_error, print_header, print_row
 from datamodules.catalogue import RemoteFile
 from datamodules.downloads import fetch
 from zoo.features import FeatureSettings
+from zoo.features.keywords.clauses import phrase_key
 from zoo.features.keywords.extraction import extract
-from zoo.features.keywords.phrases import Phrase, find_phrases, phrase_key
+from zoo.features.keywords.phrases import Phrase, find_phrases
 from zoo.llm import LLMSettings
 from zoo.ops import keep_freed_memory
 

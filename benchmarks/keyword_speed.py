@@ -21,9 +21,9 @@ import datamodules
 from benchmarks.comparison import print_header, print_row
 from benchmarks.harness import seconds
 from zoo.features import FeatureSettings
+from zoo.features.keywords.clauses import phrase_key
 from zoo.features.keywords.extraction import extract
 from zoo.features.keywords.parsing import parse_keywords
-from zoo.features.keywords.phrases import phrase_key
 from zoo.features.keywords.prompts import FreeKeywords
 from zoo.llm import LLMSettings
 from zoo.ops import keep_freed_memory

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import xxhash
 
 from zoo.errors import InputError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 _DECISIVE_SUFFIXES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
 
@@ -98,13 +101,21 @@ def loading_quietly() -> Iterator[None]:
         logging.set_tqdm_hook(earlier)
 
 
+def require_vocabulary(source: Pretrained, tokenizer: "PreTrainedTokenizerBase") -> None:
+    """Without its files, transformers makes a tokenizer that reads every word as unknown."""
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+        raise InputError(
+            f"{source.name} has no vocabulary. Save its tokenizer's files beside its weights."
+        )
+
+
 def _hash_folder(folder: Path) -> str:
     if not (folder / "config.json").is_file():
         raise InputError(f"{folder} holds no config.json. Give the folder of a saved model.")
     digest = xxhash.xxh3_128()
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder).as_posix()
-        if path.suffix in _DECISIVE_SUFFIXES and not relative.startswith("."):
+        if path.suffix in _DECISIVE_SUFFIXES and path.is_file() and not relative.startswith("."):
             digest.update(relative.encode())
             with path.open("rb") as file:
                 while block := file.read(1 << 24):

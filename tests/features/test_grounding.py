@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from zoo.errors import InputError
 from zoo.features import FeatureSettings
+from zoo.features.keywords.clauses import phrase_key
 from zoo.features.keywords.extraction import extract
 from zoo.features.keywords.grounding import GroundedList, read_list
-from zoo.features.keywords.phrases import find_phrases, phrase_key
+from zoo.features.keywords.phrases import find_phrases
 from zoo.llm import LLMSettings
 
 SMALL = FeatureSettings("keywords", llm=LLMSettings("HuggingFaceTB/SmolLM2-135M-Instruct"))
@@ -74,6 +76,14 @@ def test_whatever_a_model_prefers_its_list_is_grounded_and_distinct(words, count
         ("peer-to-peer C++ over IEEE 802.11b", "IEEE 802.11b", "peer"),
         ("IT costs, and it rose in 1999", "IT costs", "1999"),
         ("We propose a new method for parsing", "parsing", "new method"),
+        ("It is not waterproof", "not waterproof", "waterproof"),
+        ("THIS IS THE WORST KETTLE, DROP IT", "WORST KETTLE", "IT"),
+        ('<a href="x">Cheap flights</a>&nbsp;', "Cheap flights", "href"),
+        ("See https://example.com/tours or mail ann@example.com", "mail", "com"),
+        ("In 1,000 patients", "1,000 patients", "000 patients"),
+        ("An ASP.NET outage", "ASP.NET outage", "NET outage"),
+        ("A lack of vitamin A", "vitamin A", "A lack"),
+        ("コンピューターサイエンスの研究", "コンピューターサイエンス", "イエンス"),
         ("图神经网络。文本分类", "神经网络", "网络文本"),
         ("हिन्दी भाषा का व्याकरण", "हिन्दी भाषा", "ह"),
     ],
@@ -133,3 +143,17 @@ def test_a_useless_reply_is_asked_about_in_other_words(llm_server):
 
     assert extraction.keywords == [["olives", "rain"]]
     assert extraction.ungrounded == 1
+
+
+def test_texts_that_keep_failing_stop_the_work_unless_so_many_are_allowed(llm_server):
+    llm_server.respond = lambda body: "I cannot." if "pandas" in str(body) else "olives"
+    served = replace(SMALL, llm=LLMSettings("mock", llm_server.url))
+    texts = [ABSTRACT, "Red pandas", "Great!", "12 345"]
+
+    with pytest.raises(InputError, match="max_failures"):
+        extract(texts, served)
+    extraction = extract(texts, replace(served, max_failures=1))
+
+    assert extraction.keywords == [["olives"], [], [], []]
+    assert extraction.failed == ["Red pandas"]
+    assert "Great" not in str(llm_server.requests)

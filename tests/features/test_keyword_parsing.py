@@ -66,6 +66,9 @@ def test_keywords_are_found_in_whatever_surrounds_them(reply):
         "As an AI language model, I have no opinion.",
         "The provided text is empty, so there are none.",
         "No keywords found.",
+        "No relevant terms found.",
+        "Je ne peux pas vous aider.",
+        "Sorry, that is not possible",
         "Keywords: N/A",
         "[]",
         "<think>graphs, trees,",
@@ -74,6 +77,12 @@ def test_keywords_are_found_in_whatever_surrounds_them(reply):
 )
 def test_refusals_and_prose_have_no_keywords(reply):
     assert parse_keywords(reply, finished=True) == []
+
+
+@pytest.mark.parametrize("first", ["thank you cards", "Sorry Day", "We Work"])
+def test_a_keyword_may_start_as_chatter_does(first):
+    for reply in (f"{first}, paper, ink.", f"1. {first}\n2. paper\n3. ink"):
+        assert parse_keywords(reply, finished=True) == [first, "paper", "ink"]
 
 
 @pytest.mark.parametrize(

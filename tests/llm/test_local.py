@@ -1,9 +1,12 @@
+import json
+import shutil
 import subprocess
 import sys
 from functools import partial
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from zoo.errors import InputError
@@ -30,6 +33,7 @@ FAMILIES = {
     "qwen3": GROUPED | {"head_dim": 16},
     "mistral": GROUPED | {"sliding_window": 12},
     "gemma3_text": GROUPED | WINDOWED | {"head_dim": 8, "tie_word_embeddings": False},
+    "granite": GROUPED | {"logits_scaling": 8.0},
     "phi": {"intermediate_size": 64},
     "gpt2": {},
     "lfm2": GROUPED | {"layer_types": ["conv", "full_attention"]},
@@ -188,3 +192,43 @@ def test_opening_a_model_does_not_import_transformers(llama):
         "sys.exit('transformers' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_an_interrupted_pass_leaves_later_replies_unchanged(llama):
+    requests = [*map(guided, TEXTS)]
+    expected = replies(open_model(LLMSettings(llama, precision="float32")), requests)
+    model = open_model(LLMSettings(llama, precision="float32"))
+    replies(model, [guided(" ".join(reversed(TEXTS)))])
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with register_module_forward_pre_hook(interrupt), pytest.raises(KeyboardInterrupt):
+        replies(model, requests)
+
+    assert replies(model, requests) == expected
+
+
+@pytest.mark.parametrize(
+    ("lost", "changes", "message"),
+    [
+        ("tokenizer.json", {}, "vocabulary|Cannot load"),
+        ("model.safetensors", {}, "Cannot load"),
+        ("", {"num_hidden_layers": 3}, "lacks weights"),
+        ("", {"intermediate_size": 32}, "Cannot load"),
+    ],
+)
+def test_a_broken_folder_is_refused(llama, tmp_path, lost, changes, message):
+    folder = shutil.copytree(llama, tmp_path / "model", ignore=shutil.ignore_patterns(lost))
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+
+    with pytest.raises(InputError, match=message):
+        replies(open_model(LLMSettings(str(folder))), [guided(TEXTS[0])])
+
+
+def test_scores_that_are_not_numbers_are_refused(save_model):
+    folder, _ = save_model("llama", rms_norm_eps=-1e9)
+
+    with pytest.raises(InputError, match="not numbers"):
+        replies(open_model(LLMSettings(folder)), [guided(TEXTS[0])])

@@ -11,7 +11,14 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from zoo.errors import InputError
-from zoo.pretrained import Pretrained, choose_device, loading_quietly, pin, quickest_dtype
+from zoo.pretrained import (
+    Pretrained,
+    choose_device,
+    loading_quietly,
+    pin,
+    quickest_dtype,
+    require_vocabulary,
+)
 from zoo.storage import Shelf
 
 if TYPE_CHECKING:
@@ -108,6 +115,8 @@ class Encoder:
                 f"Cannot load {pretrained.name!r} as a sentence-transformers model. Check its "
                 f"files and the network, or choose another features.embedding_model. ({error})"
             ) from error
+        if hasattr(tokenizer := model.tokenizer, "added_tokens_decoder"):
+            require_vocabulary(pretrained, tokenizer)
         return model.eval()
 
 

@@ -64,6 +64,8 @@ class FeatureSettings:
     """What the prompt calls a text, such as "product review"."""
     max_characters: int = 6000
     """How much of a text the LLM is shown."""
+    max_failures: int = 0
+    """How many texts may go without keywords because the LLM keeps failing on them."""
     max_keyword_terms: int = 3000
     """How many of a node type's most frequent terms keywords keeps."""
     keyword_unit: KeywordUnit = "word"
@@ -119,6 +121,7 @@ class FeatureSettings:
             )
         for setting in ("max_terms", "min_documents", "max_link_width", "max_keyword_terms"):
             require_within(f"features.{setting}", getattr(self, setting), 1)
+        require_within("features.max_failures", self.max_failures, 0)
         require_within("features.num_keywords", self.num_keywords, 1, 200)
         require_within("features.max_characters", self.max_characters, 20, 100_000)
         require_within("features.anchor_ratio", self.anchor_ratio, 0, 1, ends="(]")

@@ -19,21 +19,29 @@ HOPELESS_AT_FIRST, HOPELESS_LATER = 8, 100
 
 
 def ask(
-    model: LanguageModel, job: Job, texts: Sequence[str], *, max_characters: int
-) -> list[Answer]:
+    model: LanguageModel,
+    job: Job,
+    texts: Sequence[str],
+    *,
+    max_characters: int,
+    max_failures: int = 0,
+) -> list[Answer | None]:
     """Give an answer that settles each text, from the cache or else from the model.
 
+    Args:
+        max_failures: How many texts may keep failing. They give None.
+
     Raises:
-        InputError: If some text keeps failing. The other texts' replies are stored first.
+        InputError: If more texts keep failing. The other texts' replies are stored first.
     """
     identity = {"model": model.identity, "job": job.identity, "max_characters": max_characters}
     interview = _Interview(model, job, max_characters)
     stored = Shelf("replies", identity).complete(
         texts, interview.run, label=job.name, done=lambda value: job.settles(_decode(value).reply)
     )
-    if interview.failures:
+    if len(interview.failures) > max_failures:
         raise _failed(interview.failures, f"of {len(stored) + len(interview.failures):,} texts")
-    return [_decode(stored[text]) for text in texts]
+    return [None if text in interview.failures else _decode(stored[text]) for text in texts]
 
 
 @dataclass
@@ -125,7 +133,8 @@ def _failed(failures: dict[str, str], among: str) -> InputError:
     told = "; ".join(f"{n:,} like {_start(example[reason])} ({reason})" for reason, n in causes)
     return InputError(
         f"The model failed {TRIES} times on {len(failures):,} {among}: {told}. The replies so far "
-        "are stored. Run again to ask only for the rest, mend those texts, or choose another model."
+        "are stored. Run again to ask only for the rest, check the model's name, or let that many "
+        "texts go without keywords by --features.max_failures."
     )
 
 

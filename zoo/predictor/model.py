@@ -34,6 +34,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "prompt": "default",
     "document_noun": "text",
     "max_characters": 6000,
+    "max_failures": 0,
     "max_keyword_terms": 3000,
     "keyword_unit": "word",
     "embedding_model": "sentence-transformers/all-MiniLM-L6-v2",

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from zoo.features.keywords.phrases import phrase_key
+from zoo.features.keywords.clauses import phrase_key
+from zoo.features.keywords.phrases import has_phrase
 from zoo.features.keywords.prompts import FreeKeywords, GroundedKeywords
 from zoo.features.settings import FeatureSettings
 from zoo.llm import LLMSettings, open_model
@@ -18,13 +19,15 @@ class Extraction:
     """Each text's keywords, and what they cost, whether now or when they were stored."""
 
     keywords: list[list[str]]
-    """Empty only for a text that has no word to choose."""
+    """Empty only for a text that has no word to choose, or that failed."""
     llm: LLMSettings
     """With the model's name and revision settled."""
     documents: int
     """How many distinct texts the model read."""
+    failed: list[str]
+    """Those that gave no usable reply, as far as the settings allow any."""
     shortened: int
-    """How many of those it saw only the start of."""
+    """How many it saw only the start of."""
     ungrounded: int
     """How many keywords are not in their text."""
     prompt_tokens: int
@@ -45,15 +48,18 @@ def extract(
     """
     model = (_open_and_keep if keep_loaded else open_model)(settings.llm)
     job = GroundedKeywords(settings) if settings.grounded else FreeKeywords(settings)
-    asked = [text for text in dict.fromkeys(texts) if any(map(str.isalnum, text))]
-    answers = ask(model, job, asked, max_characters=settings.max_characters)
-    by_text = dict(zip(asked, answers, strict=True))
+    asked = [text for text in dict.fromkeys(texts) if has_phrase(text)]
+    limits = {"max_characters": settings.max_characters, "max_failures": settings.max_failures}
+    outcomes = dict(zip(asked, ask(model, job, asked, **limits), strict=True))
+    by_text = {text: answer for text, answer in outcomes.items() if answer}
+    answers = by_text.values()
     lists = {text: job.keywords(answer.reply) for text, answer in by_text.items()}
     keywords = [lists.get(text, []) for text in texts]
     return Extraction(
         keywords=keywords,
         llm=model.pinned,
         documents=len(asked),
+        failed=[text for text in asked if text not in by_text],
         shortened=sum(answer.characters < len(text) for text, answer in by_text.items()),
         ungrounded=0 if settings.grounded else sum(map(_count_absent, keywords, texts)),
         prompt_tokens=sum(answer.reply.prompt_tokens for answer in answers),

@@ -104,11 +104,18 @@ def _hash(texts: list[str]) -> np.ndarray:
 
 def _notes(extraction: Extraction, node_type: str) -> list[str]:
     total, texts = sum(map(len, extraction.keywords)), f"{node_type} texts"
+    tokens = f"read {extraction.prompt_tokens:,} tokens, wrote {extraction.reply_tokens:,} and "
     notes = [
         f"{extraction.llm.name} chose {total:,} keywords for {extraction.documents:,} {texts}. "
-        f"It read {extraction.prompt_tokens:,} tokens and wrote {extraction.reply_tokens:,} in "
-        f"{extraction.seconds:,.1f} s, counting replies from the cache."
+        f"It {tokens if extraction.prompt_tokens else ''}took {extraction.seconds:,.1f} s, "
+        "counting replies from the cache."
     ]
+    if extraction.failed:
+        starts = ", ".join(repr(text[:40]) for text in extraction.failed[:3])
+        notes.append(
+            f"{share(len(extraction.failed), extraction.documents, texts)} have no keywords, as "
+            f"the LLM kept failing on them. Among them are those that start {starts}."
+        )
     if extraction.shortened:
         notes.append(
             f"{share(extraction.shortened, extraction.documents, texts)} were too long for the "

@@ -28,9 +28,12 @@ _LEAD_IN = re.compile(rf"the [^,.]{{0,60}}?{_KEYWORDS}[^,.]{{0,60}}? (?:are|incl
 _CHATTER = re.compile(
     r"(?:^|(?<=[.!?]) )(?:i(?:['\u2019](?:m|ve|d|ll)| am| can| could| do| have| hope"
     r"| apologi[sz]e| will| would| was| need)|here(?:['\u2019]s| is| are)|there (?:is|are)"
-    r"|these |this (?:is|list|text|abstract|paper|document) |we |you (?:can|may|have|did)"
+    r"|these |this (?:is|list|text|abstract|paper|document) |you (?:can|may|have|did)"
     r"|note that|let me|hope th"
-    r"|please |sorry|unfortunately|as an ai,|as an ai (?:language )?model|feel free|thank you"
+    r"|unfortunately|as an ai,|as an ai (?:language )?model|feel free"
+    # These also start keywords, such as "thank you cards", so they must be in a sentence.
+    r"|(?<=\D[.!?] )(?:we|please|sorry|thank you)\b"
+    r"|(?:we|please|sorry|thank you)\b(?=,|[^,]{0,200}[.!?](?: |$)|(?: [^ ,]{1,40}){4})"
     r"|the (?:\w+ )?(?:text|abstract|document) (?:is|does|has|contains|you)\b"
     r"|no (?:\w+ )?key ?words|抱歉|对不起|申し訳)",
     re.I,
@@ -125,6 +128,8 @@ def _without_label(line: str) -> str:
 def _is_prose(items: list[str]) -> bool:
     """A sentence has commas too, but most of its words lie in long stretches between them."""
     lengths = [len(item.split()) for item in items]
+    if len(items) == 1 and items[0].endswith(".") and not _MARKER.match(items[0]):
+        return lengths[0] >= MOST_WORDS // 2
     return 2 * sum(length for length in lengths if length > MOST_WORDS) > sum(lengths)
 
 

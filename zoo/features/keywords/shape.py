@@ -63,6 +63,9 @@ def shape_odds(words: Sequence[str], *, opens: bool, closes: bool, repeated: boo
 def says_something(words: Sequence[str]) -> bool:
     """Whether any of the words could name a subject."""
     return any(
-        word not in EMPTY_WORDS and word != "of" and not _VERB.fullmatch(word)
+        word not in EMPTY_WORDS
+        and word != "of"
+        and any(map(str.isalpha, word))
+        and not _VERB.fullmatch(word)
         for word in map(str.lower, words)
     )

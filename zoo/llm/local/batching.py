@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
+import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from zoo.llm.local.slots import ATTENTION, Feed, Slots
-from zoo.llm.local.writing import Writing
+from zoo.llm.local.writing import Writing, require_numbers
 from zoo.ops.packed import pack_linear_layers
 
 PROMPT_TOKENS_A_PASS = {"cpu": 512, "cuda": 8192}
@@ -38,11 +40,12 @@ class SlotBatcher:
 
     def __init__(self, model: PreTrainedModel, rows: int, memory: int) -> None:
         model.set_attn_implementation(ATTENTION)
-        self.decoder = model.get_decoder()
-        self.head = model.get_output_embeddings()
-        pack_linear_layers(self.decoder)
+        self.head = _NarrowedHead(model.get_output_embeddings())
+        model.set_output_embeddings(self.head)
+        pack_linear_layers(model)
+        self.model = model
         self.most_rows = rows
-        self.slots = Slots(self.decoder, 1, 1)
+        self.slots = Slots(self.model, 1, 1)
         with torch.inference_mode():
             self.slots.run([Feed(0, 0, [0], 1)])
         self.most_tokens = memory // self.slots.nbytes
@@ -66,7 +69,7 @@ class SlotBatcher:
 
     def _admit(self, rows: list[_Row], waiting: list[Writing], more: Iterator[Writing]) -> None:
         """Fill free slots. ``waiting`` holds a writing that needs slots of another size."""
-        budget = PROMPT_TOKENS_A_PASS[self.decoder.device.type]
+        budget = PROMPT_TOKENS_A_PASS[self.model.device.type]
         while budget > 0 and len(rows) < self.slots.count:
             if (writing := waiting.pop() if waiting else next(more, None)) is None:
                 return
@@ -77,7 +80,7 @@ class SlotBatcher:
                 if rows:
                     waiting.append(writing)
                     return
-                self.slots = Slots(self.decoder, count, capacity)
+                self.slots = Slots(self.model, count, capacity)
                 budget = 0  # It goes alone, so that the others find the instruction computed.
             writing.write_forced()
             slot = min({*range(self.slots.count)} - {row.slot for row in rows})
@@ -90,29 +93,47 @@ class SlotBatcher:
             new = row.writing.tokens[row.known :]
             row.draft = row.writing.draft(FEED_WITH_DRAFT - len(new))
             feeds.append(Feed(row.slot, row.known, [*new, *row.draft], 1 + len(row.draft)))
-        states = self.slots.run(feeds).split([feed.outputs for feed in feeds])
-        for guided, choose in ((True, self._choose_allowed), (False, self._choose_freely)):
-            if group := [i for i, row in enumerate(rows) if bool(row.writing.guide) == guided]:
-                choose([rows[i] for i in group], torch.cat([states[i] for i in group]))
-
-    def _choose_freely(self, rows: list[_Row], states: Tensor) -> None:
-        for row, token in zip(rows, self.head(states).argmax(1).tolist(), strict=True):
-            row.known = len(row.writing.tokens)
-            row.writing.write(token)
-
-    def _choose_allowed(self, rows: list[_Row], states: Tensor) -> None:
         guides = [row.writing.guide for row in rows if row.writing.guide]
-        vocabulary = list(set().union(*(guide.vocabulary for guide in guides)))
-        columns = {token: column for column, token in enumerate(vocabulary)}
-        tokens = torch.tensor(vocabulary, device=states.device)
-        bias = None if self.head.bias is None else self.head.bias[tokens]
-        scores = F.linear(states, self.head.weight.index_select(0, tokens), bias)
-        by_position = iter(scores.float().numpy(force=True))
-        for row in rows:
-            writing, on_draft = row.writing, True
-            for guess in (*row.draft, None):
-                own = next(by_position)
-                if on_draft and not writing.over:
-                    row.known = len(writing.tokens)
-                    on_draft = writing.write_likeliest(lambda t: own[columns[t]]) == guess  # noqa: B023
-            writing.write_forced()
+        columns: dict[int, int] | range = range(len(self.head.weight))
+        self.head.tokens = None
+        if len(guides) == len(rows):
+            vocabulary = list(set().union(*(guide.vocabulary for guide in guides)))
+            columns = {token: column for column, token in enumerate(vocabulary)}
+            self.head.tokens = torch.tensor(vocabulary, device=self.model.device)
+        logits = self.slots.run(feeds)
+        require_numbers(logits)
+        likeliest = logits.argmax(1).tolist()
+        scores = logits.float().numpy(force=True) if guides else np.empty(0)
+        for row, first in zip(
+            rows, accumulate((feed.outputs for feed in feeds), initial=0), strict=False
+        ):
+            if row.writing.guide:
+                _follow_draft(row, scores[first:], columns)
+            else:
+                row.known = len(row.writing.tokens)
+                row.writing.write(likeliest[first])
+
+
+def _follow_draft(row: _Row, scores: np.ndarray, columns: dict[int, int] | range) -> None:
+    """Choose tokens for as long as they are the drafted ones, and then one more."""
+    writing = row.writing
+    for own, guess in zip(scores, (*row.draft, None), strict=False):
+        row.known = len(writing.tokens)
+        if writing.write_likeliest(own, columns) != guess or writing.over:
+            break
+    writing.write_forced()
+
+
+class _NarrowedHead(nn.Module):
+    """An output layer that can score some tokens alone. The model still scales or caps them."""
+
+    def __init__(self, head: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = head.weight, head.bias
+        self.tokens: Tensor | None = None
+
+    def forward(self, states: Tensor) -> Tensor:
+        if self.tokens is None:
+            return F.linear(states, self.weight, self.bias)
+        bias = None if self.bias is None else self.bias[self.tokens]
+        return F.linear(states, self.weight.index_select(0, self.tokens), bias)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, PreTrainedModel
 
-from zoo.llm.local.writing import Writing
+from zoo.llm.local.writing import Writing, require_numbers
 
 
 class GenerateBatcher:
@@ -27,10 +27,11 @@ class GenerateBatcher:
 
     def _write_batch(self, batch: list[Writing]) -> None:
         def choose(_: Tensor, scores: Tensor) -> Tensor:
+            require_numbers(scores)
             chosen = torch.full_like(scores, -torch.inf)
             for row, (writing, own) in enumerate(zip(batch, scores.cpu().numpy(), strict=True)):
                 if writing.guide and not writing.over:
-                    writing.write_likeliest(own.__getitem__)
+                    writing.write_likeliest(own, range(len(own)))
                 elif not writing.over:
                     writing.write(int(own.argmax()))
                 chosen[row, writing.tokens[-1]] = 0

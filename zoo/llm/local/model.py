@@ -56,8 +56,8 @@ class LocalModel(LanguageModel):
                 yield outcomes
         except torch.OutOfMemoryError as error:
             raise InputError(
-                f"{self.source.name} ran out of memory. Lower --llm.batch_size, or use "
-                "--llm.precision nf4 or a smaller model."
+                f"{self.source.name} ran out of memory. Free the device, use --llm.precision nf4 "
+                "or a smaller model, or, if it had loaded, lower --llm.batch_size."
             ) from error
         if refused:
             yield refused

@@ -7,6 +7,7 @@ it is replaced by a function that keeps each row's keys and values in a slot of 
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from inspect import signature
 from itertools import accumulate
 from typing import Any
 
@@ -30,7 +31,7 @@ class Feed:
     start: int
     tokens: Sequence[int]
     outputs: int
-    """After how many of the last tokens the model's state is wanted."""
+    """After how many of the last tokens the logits are wanted."""
 
 
 def fits_slots(model: PreTrainedModel) -> bool:
@@ -40,6 +41,8 @@ def fits_slots(model: PreTrainedModel) -> bool:
     return (
         model.is_backend_compatible()
         and model._supports_sdpa
+        and "logits_to_keep" in signature(model.forward).parameters
+        and type(model.get_output_embeddings()) is nn.Linear
         and set(kinds) <= {"full_attention", "sliding_attention"}
     )
 
@@ -47,11 +50,12 @@ def fits_slots(model: PreTrainedModel) -> bool:
 class Slots:
     """The keys and values of ``count`` sequences of up to ``capacity`` tokens."""
 
-    def __init__(self, decoder: PreTrainedModel, count: int, capacity: int) -> None:
-        self.decoder = decoder
+    def __init__(self, model: PreTrainedModel, count: int, capacity: int) -> None:
+        self.model = model
         self.count = count
         self.capacity = capacity
         self.tokens = np.full((count, capacity), -1, np.int32)
+        """What each slot holds. Set last, so that interrupted work is never recalled."""
         self.memory: dict[nn.Module, list[Tensor]] = {}
         """Each layer's keys and values, ``[slots, heads, capacity, channels]``."""
 
@@ -65,30 +69,32 @@ class Slots:
         lengths = np.logical_and.accumulate(same, 1).sum(1)
         donor = int(lengths.argmax())
         lacking = slice(int(lengths[slot]), int(lengths[donor]))
+        self.tokens[slot, lacking.start :] = -1
         if lacking.start < lacking.stop:
-            self.tokens[slot, lacking] = self.tokens[donor, lacking]
             for parts in self.memory.values():
                 for part in parts:
                     part[slot, :, lacking] = part[donor, :, lacking]
-        self.tokens[slot, lacking.stop :] = -1
+            self.tokens[slot, lacking] = tokens[lacking]
         return lacking.stop
 
     def run(self, feeds: Sequence[Feed]) -> Tensor:
-        """The final hidden states ``[outputs, channels]``, feed after feed."""
+        """The logits ``[outputs, vocabulary]``, feed after feed."""
         for feed in feeds:
             self.tokens[feed.slot, feed.start :] = -1
-            self.tokens[feed.slot, feed.start : feed.start + len(feed.tokens)] = feed.tokens
         current = _Pass(self, feeds)
         entered = _current_pass.set(current)
         try:
-            hidden = self.decoder(
+            logits = self.model(
                 input_ids=current.tokens[None],
                 position_ids=current.positions[None],
                 use_cache=False,
-            ).last_hidden_state
+                logits_to_keep=current.outputs,
+            ).logits
         finally:
             _current_pass.reset(entered)
-        return hidden[0, current.outputs]
+        for feed in feeds:
+            self.tokens[feed.slot, feed.start : feed.start + len(feed.tokens)] = feed.tokens
+        return logits[0]
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,7 @@ class _Pass:
 
     def __init__(self, slots: Slots, feeds: Sequence[Feed]) -> None:
         self.slots = slots
-        self.device = slots.decoder.device
+        self.device = slots.model.device
         sizes = [len(feed.tokens) for feed in feeds]
         firsts = [*accumulate(sizes, initial=0)]
         owners = np.repeat([feed.slot for feed in feeds], sizes)
@@ -142,7 +148,7 @@ class _Pass:
             places = self._tensor(queries), self._tensor(positions[queries])
             self.groups.append(_Group(slice(low, high), length, *places))
 
-        self.tokens = self._tensor(slots.tokens[owners, positions])
+        self.tokens = self._tensor(np.concatenate([feed.tokens for feed in feeds]))
         self.owners, self.positions = self._tensor(owners), self._tensor(positions)
         self.padded_places = self._tensor(padded_places)
         self.outputs = self._tensor(np.flatnonzero(wanted))
@@ -171,7 +177,7 @@ class _Pass:
                 padded.transpose(1, 2).reshape(count, heads, repeats * width, -1),
                 keys[group.slots, :, : group.length],
                 values[group.slots, :, : group.length],
-                group.mask(_window(slots.decoder, layer), repeats, query.dtype),
+                group.mask(_window(slots.model, layer), repeats, query.dtype),
                 scale,
             )
             by_token = attended.unflatten(2, (repeats, width)).permute(0, 3, 1, 2, 4)
@@ -195,8 +201,8 @@ def _attend(
     return F.scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
 
 
-def _window(decoder: PreTrainedModel, layer: Any) -> int | None:
-    config = decoder.config.get_text_config()
+def _window(model: PreTrainedModel, layer: Any) -> int | None:
+    config = model.config.get_text_config()
     kinds = getattr(config, "layer_types", None)
     slides = not kinds or kinds[layer.layer_idx] == "sliding_attention"
     return getattr(config, "sliding_window", None) if slides else None

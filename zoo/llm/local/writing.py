@@ -1,7 +1,11 @@
 """One reply while it is being written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+import numpy as np
+from torch import Tensor
+
+from zoo.errors import InputError
 from zoo.llm.guide import Guide
 from zoo.llm.interface import Outcome, Reply, Request
 from zoo.llm.local.chat import Chat
@@ -32,11 +36,11 @@ class Writing:
         else:
             self._stopped = token in self.chat.stop_tokens
 
-    def write_likeliest(self, score: Callable[[int], float]) -> int:
-        """Write the best of the tokens that the guide allows."""
+    def write_likeliest(self, scores: np.ndarray, columns: dict[int, int] | range) -> int:
+        """Write the best of the tokens that the guide allows, given each one's column."""
         assert self.guide
         bonuses = self.guide.allowed()
-        self.write(token := max(bonuses, key=lambda token: score(token) + bonuses[token]))
+        self.write(token := max(bonuses, key=lambda token: scores[columns[token]] + bonuses[token]))
         return token
 
     def write_forced(self) -> None:
@@ -56,3 +60,12 @@ class Writing:
         else:
             text, finished = self.chat.read(written), self._stopped
         return self.request, Reply(text, finished, self.prompt_length, len(written))
+
+
+def require_numbers(logits: Tensor) -> None:
+    """Refuse scores that would pick an arbitrary token, which the cache would then keep."""
+    if logits.isnan().any():
+        raise InputError(
+            "The model's scores are not numbers, as when float16 overflows. Use --llm.precision "
+            "bfloat16 or float32, or another model."
+        )

@@ -21,7 +21,9 @@ MIN_COVERAGE = 0.01
 """Fewer matches are chance, as when a file counts its rows where it should give ids."""
 FORM = "Give a paper on each line: its MAG id, title and abstract, separated by tabs."
 
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_ID = re.compile(r'\s*"?[\d.]+"? *\t')
+# Quotes count only around a whole cell, as a spreadsheet sets them. In OGB's file they are text.
+_CELL = re.compile(r' *"((?:[^"]++|"")*+)" *(?:\t|$)|([^\t]*)\t?')
 
 
 def with_texts(graph: Graph, path: Path) -> Graph:
@@ -31,18 +33,28 @@ def with_texts(graph: Graph, path: Path) -> Graph:
     """
     nodes = graph.nodes[graph.target]
     positions = dict(zip(nodes.ids, range(len(nodes)), strict=True))
-    texts, strangers, repeats, first = [""] * len(nodes), 0, 0, ""
-    for line in filter(str.strip, _lines(path)):
-        first = first or line.strip()
-        key, _, rest = line.partition("\t")
+    texts, first = [""] * len(nodes), ""
+    covered = strangers = repeats = 0
+    for record in filter(str.strip, _records(_lines(path))):
+        first = first or record.strip()
+        key, _, rest = record.partition("\t")
         # pandas writes ids as floats once one of them is missing.
-        if (row := positions.get(_cell(key).removesuffix(".0"))) is None:
+        if (row := positions.get(key.strip(' "').removesuffix(".0"))) is None:
             strangers += 1
-        elif text := "\n".join(filter(None, map(_cell, rest.split("\t")))):
-            repeats += texts[row] not in ("", text)
-            texts[row] = texts[row] or text
+            continue
+        cells = _cells(rest)
+        # Judged by the first paper alone, since a later abstract may hold a stray tab.
+        if not covered and len(cells) > 2:
+            raise InputError(
+                f"{path.name} has {len(cells) + 1} columns, and one such as the venue would give "
+                f"the label away. {FORM}"
+            )
+        text = "\n".join(cells)
+        if texts[row]:
+            repeats += text not in ("", texts[row])
+        elif text:
+            texts[row], covered = text, covered + 1
 
-    covered = sum(map(bool, texts))
     coverage = f"{path.name} gives text to {covered:,} of {len(nodes):,} {graph.target} nodes"
     if covered < MIN_COVERAGE * len(nodes):
         raise InputError(
@@ -62,11 +74,23 @@ def with_texts(graph: Graph, path: Path) -> Graph:
     )
 
 
-def _cell(cell: str) -> str:
-    """Undo a spreadsheet's quoting, if it is whole: in OGB's file, quotes are text."""
-    cell = cell.strip()
-    whole = cell.startswith('"') and _QUOTED.fullmatch(cell)
-    return whole[1].replace('""', '"') if whole else cell
+def _cells(record: str) -> list[str]:
+    """The cells that are not blank."""
+    cells = (inner.replace('""', '"') or plain for inner, plain in _CELL.findall(record))
+    return list(filter(None, map(str.strip, cells)))
+
+
+def _records(lines: Iterator[str]) -> Iterator[str]:
+    """Join the lines of a quoted cell. An id starts a record even so, as a quote may never end."""
+    held: list[str] = []
+    within_quotes = False
+    for line in lines:
+        if not within_quotes or _ID.match(line):
+            yield "".join(held)
+            held, within_quotes = [], False
+        held.append(line)
+        within_quotes ^= line.count('"') % 2 == 1
+    yield "".join(held)
 
 
 def _lines(path: Path) -> Iterator[str]:

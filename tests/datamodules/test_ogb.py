@@ -180,11 +180,20 @@ def test_coverage_counts_papers_with_words_and_what_was_left_out(ogb, with_text)
     assert "OGB publishes no text" not in " ".join(audit(graph))
 
 
+def test_quoted_cells_keep_their_line_breaks_and_tabs(ogb, with_text):
+    rows = [(ogb.ids[0], 'Two\n"lines"', "A\tB\n\nC"), (ogb.ids[1], "Next", "")]
+
+    graph = with_text(pd.DataFrame(rows).to_csv(sep="\t", index=False, header=False).encode())
+
+    assert graph.nodes["paper"].text[:2] == ['Two\n"lines"\nA\tB\n\nC', "Next"]
+
+
 def test_unusable_text_files_are_refused(ogb, with_text, zipped):
     for content, message in [
         (b"", "0 of 60"),
         (b"0\tBy position\n1\tToo\n", f"starts with '0.*such as '{ogb.ids[0]}'"),
         (ogb.texts.replace(b"\t", b","), "separated by tabs"),
+        (ogb.texts.replace(b"\n", b"\tvenue\n"), "has 4 columns"),
         (ogb.texts.decode().encode("cp1252"), "not UTF-8"),
         (gzip.compress(ogb.texts)[:-20], "Cannot read"),
         (ogb.tarred(ogb.texts)[:-100], "Cannot read"),

@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, groupby
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,14 @@ from recipes.core.folder import lock_folder
 from recipes.core.recipe import RunSettings
 from recipes.core.sources import from_anywhere, path_of, slug
 from recipes.core.terminal import say
+from recipes.core.workers import enlist, require_same_job
 from zoo.errors import InputError
 from zoo.features import FeatureSettings, Pipeline, build
 from zoo.graph import Graph, Matrix, audit
 from zoo.graph.tables import TableSettings
 from zoo.progress import showing_on
 from zoo.storage import write_atomically
+from zoo.training import DeviceSettings, Team, find_place, together
 
 INDEX, CONFIG = "features.json", "featurize.yaml"
 _SUFFIXES = (".npz", ".npy", ".ids.json", ".vocabulary.json")
@@ -40,24 +43,35 @@ class FeaturizeSettings:
 
     data: str = RunSettings.data
     """A table, a folder of tables, or a built-in data set. It needs no labels or links."""
+    text_file: Path | None = None
+    """For an OGB set, a file of the papers' MAG ids, titles and abstracts, separated by tabs."""
     out: Path = Path("features")
     """The folder to write to."""
     overwrite: bool = False
     """Replace the features that --out holds. No other file is ever replaced."""
     table: TableSettings = field(default_factory=TableSettings)
     features: FeatureSettings
+    trainer: DeviceSettings = field(default_factory=DeviceSettings)
 
 
-FEATURIZE = Tool("featurize", FeaturizeSettings, feature_groups(FeatureSettings()))
+FEATURIZE = Tool(
+    "featurize",
+    FeaturizeSettings,
+    feature_groups(FeatureSettings()) | {"trainer": DeviceSettings()},
+)
 
 
 def featurize(
     overrides: Mapping[str, Any] | None = None, *, console: Console | None = None
 ) -> Path:
     """Do as the command does with the flags of these names, and give the folder."""
-    console = console or Console()
     settings = configure(FEATURIZE, overrides)
-    graph = load(settings.data, settings.table).with_labelled_nodes()
+    lead, follow = partial(_export, settings, console or Console()), partial(_assist, settings)
+    return together(find_place(settings.trainer), lead, follow)
+
+
+def _export(settings: FeaturizeSettings, console: Console, team: Team) -> Path:
+    graph = _read(settings, team)
     features = with_pinned_models(settings.features)
     config = format_config(replace(settings, data=from_anywhere(settings.data), features=features))
 
@@ -67,7 +81,7 @@ def featurize(
     with lock_folder(out):
         earlier = _replaceable(out, names, _input_files(settings.data, graph), settings.overwrite)
         console.print(graph_summary(settings.data, graph, audit(graph)))
-        pipeline = build(features)
+        pipeline = build(enlist(team, features))
         with showing_on(console):
             featurised = pipeline.fit_transform(graph)
         console.print(feature_summary(pipeline, featurised))
@@ -88,6 +102,20 @@ def featurize(
         _write_json(out / INDEX, {"types": types, "files": written})
     say(console, f"Wrote {', '.join([INDEX, *written])} in {out}")
     return out
+
+
+def _assist(settings: FeaturizeSettings, team: Team) -> None:
+    """Another device's part: a share of the texts, which reaches the leader through the cache."""
+    graph = _read(settings, team)
+    with showing_on(Console(quiet=True)):
+        build(enlist(team)).fit(graph)
+
+
+def _read(settings: FeaturizeSettings, team: Team) -> Graph:
+    with team.leader_first():
+        graph = load(settings.data, settings.table, text_file=settings.text_file)
+    require_same_job(team, settings, graph)
+    return graph.with_labelled_nodes()
 
 
 def _file_stems(node_types: Iterable[str]) -> dict[str, str]:

@@ -40,9 +40,8 @@ class SettingsParser:
     def __init__(self, command: Command) -> None:
         self.groups = tuple(command.groups)
         self._command = f"python -m recipes.{command.name}"
-        self._aliases = {
-            short: name for short, name in ALIASES.items() if name.partition(".")[0] in self.groups
-        }
+        known = {f"{p}.{name}" for p, group in command.groups.items() for name in vars(group)}
+        self._aliases = {short: name for short, name in ALIASES.items() if name in known}
         shorts = ", ".join(f"--{short} for --{name}" for short, name in self._aliases.items())
         self._parser = parser = ArgumentParser(
             usage=f"{self._command} [--NAME VALUE ...]",

@@ -49,7 +49,8 @@ class KeepSigtermHandler(Callback):
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
         signal.signal(signal.SIGTERM, self._handler)
 
-    on_test_start = on_train_start
+    def on_test_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self.on_train_start(trainer, task)
 
 
 class _Environment(LightningEnvironment):

@@ -2,11 +2,14 @@
 
 import os
 import secrets
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from itertools import count
+from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 from subprocess import Popen
 from typing import cast
@@ -41,10 +44,10 @@ def meet(place: Place, job: str, children: Sequence[Popen]) -> Team:
             store = dist.FileStore(job, place.size)
         lines = [_call(place, store)] if place.rank else _answer(place, store, children)
     except (dist.DistError, EOFError, OSError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"The {place.size} processes could not meet: {str(error).partition(chr(10))[0]}. Check "
-            "that all are started (under SLURM, by srun), that MASTER_PORT is free, and that the "
-            "machines reach one another."
+            f"The {place.size} processes could not meet. Check that all are started (under SLURM, "
+            f"by srun), that MASTER_PORT is free, and that machines reach one another. ({cause})"
         ) from error
     return Team(place, lines, store)
 
@@ -61,21 +64,30 @@ def _answer(place: Place, store: "dist.Store", children: Sequence[Popen]) -> lis
     key, interface = secrets.token_hex(), "" if place.num_nodes > 1 else "127.0.0.1"
     with Listener((interface, 0), backlog=place.size, authkey=key.encode()) as listener:
         store.set("leader", f"{listener.address[1]} {key}")
+        lines: dict[int, Connection] = {}
+        # A thread, since accepting has no time limit.
+        threading.Thread(target=_accept, args=(listener, lines, place.size), daemon=True).start()
         deadline = time.monotonic() + TIME_TO_ARRIVE.total_seconds()
-        while (arrived := store.add("arrived", 0) + 1) < place.size:
+        while (arrived := len(lines) + 1) < place.size:
             if any(child.poll() is not None for child in children):
                 raise InputError("A process ended as it started. Mend the error above, if any.")
             if time.monotonic() > deadline:
                 raise TimeoutError(f"only {arrived} came")
             time.sleep(0.02)
-        lines = [cast(Connection, listener.accept()) for _ in range(1, place.size)]
-    return sorted(lines, key=lambda line: int(line.recv_bytes()))
+    return [lines[rank] for rank in range(1, place.size)]
+
+
+def _accept(listener: Listener, lines: dict[int, Connection], size: int) -> None:
+    with suppress(OSError):  # The leader has stopped waiting.
+        while len(lines) + 1 < size:
+            with suppress(AuthenticationError, ConnectionError, EOFError):  # No follower's call.
+                line = cast(Connection, listener.accept())
+                lines[int(line.recv_bytes())] = line
 
 
 def _call(place: Place, store: "dist.Store") -> Connection:
     port, key = store.get("leader").split()
     host = place.address[0] if place.address and place.num_nodes > 1 else "127.0.0.1"
-    store.add("arrived", 1)
     line = cast(Connection, Client((host, int(port)), authkey=key))
     line.send_bytes(b"%d" % place.rank)
     return line

@@ -64,7 +64,7 @@ def find_place(settings: DeviceSettings) -> Place:
     if num_nodes == 1:
         return Place(devices)
     named = os.environ.get("MASTER_ADDR") and os.environ.get("MASTER_PORT", "").isdecimal()
-    if not named or os.environ.get("NODE_RANK") not in map(str, range(num_nodes)):
+    if not named or os.environ.get("NODE_RANK", "") not in map(str, range(num_nodes)):
         raise InputError(
             f"trainer.num_nodes is {num_nodes}, but nothing says where the other machines are. "
             "Start the command on each with torchrun or srun, or set MASTER_ADDR, MASTER_PORT "

@@ -108,8 +108,8 @@ class Team:
             raise
         finally:
             self._ending.set()
-            signal.signal(signal.SIGTERM, on_sigterm)
             watcher.join()
+            signal.signal(signal.SIGTERM, on_sigterm)
             for line in self._inboxes:
                 line.close()
 

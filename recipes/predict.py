@@ -30,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         help="The server to ask for new texts' keywords, if the model was fitted through one.",
     )
     for flag, text in {
+        "--text-file": "For an OGB set, the papers' texts. By default, the file of the training.",
         "--new": "Rows to add to the graph and predict, with the columns of the data. Those that "
         "have labels are scored. By default, every node is predicted.",
         "--out": "A CSV file for the predictions. By default, they are printed.",

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from recipes.core.parser import SettingsParser
+from recipes.core.sources import absolute
 from recipes.core.table_flags import NAMES
 from zoo.errors import InputError
 
@@ -47,6 +48,8 @@ def format_config(settings: Any) -> str:
     for name, value in asdict(settings).items():
         if name == "features":
             values |= {"features": value, "llm": value.pop("llm")}
+        elif name == "text_file":
+            values |= {name: str(absolute(value))} if value else {}
         elif name not in ("out", "overwrite", "report", "table"):
             values[name] = value
     return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)

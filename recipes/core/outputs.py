@@ -11,7 +11,7 @@ from recipes.core.folder import RunFolder
 from recipes.core.recipe import RunSettings
 from recipes.core.results import Result
 from recipes.core.scoring import majority_class
-from recipes.core.sources import from_anywhere
+from recipes.core.sources import absolute, from_anywhere
 from zoo.graph import Graph, Labels
 from zoo.predictor import Predictor
 from zoo.predictor.predictor import SEPARATOR
@@ -47,6 +47,8 @@ class Outputs:
             "data": from_anywhere(self.settings.data),
             "majority_class": self.labels.classes[majority_class(self.labels, self.data.split)],
         }
+        if self.settings.text_file:
+            info["text_file"] = str(absolute(self.settings.text_file))
         self.folder.seeds_folder.mkdir(exist_ok=True)  # Marks even half a checkpoint as this run's.
         Predictor.from_fit(task, self.data, info=info).save(self.folder.checkpoint)
 

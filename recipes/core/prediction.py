@@ -27,6 +27,7 @@ def predict(
     run: str | Path,
     *,
     data: str | None = None,
+    text_file: Path | None = None,
     llm_url: str | None = None,
     new: Path | None = None,
     out: Path | None = None,
@@ -39,8 +40,10 @@ def predict(
     predictor = Predictor.load(Path(run).expanduser(), llm_url=llm_url)
     trained_on = predictor.info.get("data", IN_MEMORY)
     data = data or _require_training_data(trained_on)
+    if not text_file and data == trained_on and "text_file" in predictor.info:
+        text_file = Path(predictor.info["text_file"])
     outputs = {"--out": out, "--scores": scores, "--embeddings": embeddings}
-    _require_free(outputs, [new, path_of(data), path_of(trained_on)], overwrite)
+    _require_free(outputs, [new, text_file, path_of(data), path_of(trained_on)], overwrite)
 
     if new and predictor.layout is None:
         raise InputError(
@@ -48,7 +51,7 @@ def predict(
             "In Python, add the nodes to the graph and pass that to zoo.load(RUN).predict."
         )
     rows = read_rows(new, predictor.layout) if new and predictor.layout else None
-    graph = load(data, layout=predictor.layout).with_labelled_nodes()
+    graph = load(data, layout=predictor.layout, text_file=text_file).with_labelled_nodes()
     predictions = predictor.predict(graph, new=rows, explain=explain)
     probabilities = cache(lambda: predictor.scores(graph, new=rows))
 

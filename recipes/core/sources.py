@@ -10,10 +10,13 @@ IN_MEMORY = "in-memory"
 
 
 def path_of(data: str) -> Path | None:
-    """The absolute path of a user's data. A file that is a link keeps its name and suffix."""
-    if data in DATASETS or data == IN_MEMORY:
-        return None
-    path = Path(data).expanduser()
+    """The absolute path of a user's data."""
+    return None if data in DATASETS or data == IN_MEMORY else absolute(Path(data))
+
+
+def absolute(path: Path) -> Path:
+    """A path that holds in any working directory. A file that is a link keeps its name."""
+    path = path.expanduser()
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 

@@ -65,14 +65,15 @@ def result_table(result: Result) -> Table:
     for title, by_seed in (("text only", result.text_only), ("majority", result.majority)):
         if by_seed:
             baseline = summarise(by_seed)
-            cells = [_percent(baseline[name]) for name in metrics["test"]]
+            cells = [
+                _percent(baseline[name]) if name in baseline else "" for name in metrics["test"]
+            ]
             table.add_row(title, *[""] * len(metrics["val"]), *cells, style="dim")
     return table
 
 
 def _largest_classes(labels: Labels) -> str:
-    values, size = labels.values[labels.labelled], len(labels.classes)
-    counts = values.sum(0) if labels.multilabel else np.bincount(values, minlength=size)
+    counts, size = labels.sizes(), len(labels.classes)
     largest = np.argsort(-counts, kind="stable")[:CLASSES_SHOWN]
     shown = ", ".join(f"{labels.classes[number]} ({counts[number]:,})" for number in largest)
     return shown + (f" and {size - CLASSES_SHOWN:,} more" if size > CLASSES_SHOWN else "")

@@ -17,8 +17,7 @@ def f1_scores(answers: np.ndarray, truth: Labels) -> dict[str, float]:
 
 def majority_class(labels: Labels, split: Split) -> int:
     """The number of the most common training class."""
-    train = labels.values[split.train]
-    return int((train.sum(0) if labels.multilabel else np.bincount(train)).argmax())
+    return int(labels.sizes(split.train).argmax())
 
 
 def constant_scores(answer: int, truth: Labels) -> dict[str, float]:

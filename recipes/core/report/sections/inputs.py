@@ -6,13 +6,12 @@ import yaml
 from recipes.core.config_file import format_config
 from recipes.core.features import uses_llm
 from recipes.core.report.evidence import Evidence, Section
-from recipes.core.report.tally import as_flags
 
 
 def data(run: Evidence) -> Section:
     """The counts of nodes, links and labels, and what was odd."""
     widths, labelled = run.predictor.schema.widths, run.labels.labelled
-    sizes = as_flags(run.labels, labelled).sum(axis=0)
+    sizes = run.labels.sizes()
     parts = {"Training": run.split.train, "Validation": run.split.val, "Test": run.split.test}
     counts = {name: len(rows) for name, rows in parts.items()}
     values = {

@@ -46,14 +46,15 @@ ABLATIONS = {
 def accuracy(study: Study, variants: Variants) -> None:
     """Print HGT's micro-F1 on each variant.
 
-    The gap is that from tfidf to keywords. It is blank unless keywords lead by a standard error.
+    The gap is that from tfidf to keywords, and is blank unless keywords lead by two standard
+    errors. The control without an LLM has the default settings otherwise.
     """
     titles = "Validation", "Test", "Of keywords", "Gap recovered", "Against no LLM", "By split"
     print_header("Features", *titles)
     references = RIVALS["tfidf"], RIVALS["keywords"], CONTROLS["no LLM"]
     tfidf, keywords, control = (study.tuned(study.data(each), "hgt")[1] for each in references)
     gap = keywords - tfidf
-    is_clear = gap.mean() > gap.std(ddof=1) / np.sqrt(len(gap))
+    is_clear = gap.mean() > 2 * gap.std(ddof=1) / np.sqrt(len(gap))
     for name, overrides in variants.items():
         validation, test = study.tuned(study.data(overrides), "hgt")
         recovered = f"{(test - tfidf).mean() / gap.mean():.0%}" if is_clear else ""

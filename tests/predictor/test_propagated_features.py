@@ -20,6 +20,8 @@ def test_a_checkpoint_scores_new_rows_with_no_model_or_cache(
     make_table, read, train, llm_server, tmp_path, monkeypatch, name
 ):
     graph, llm = read(make_table()), LLMSettings("mock", llm_server.url)
+    authors = graph.nodes["authors"]  # A second type with text shares the first one's state.
+    graph = replace(graph, nodes=graph.nodes | {"authors": replace(authors, text=authors.ids)})
     features = replace(QUICK, name=name, anchor_terms="keywords", llm=llm)
     *_, predictor = train(graph, features=features)
     predictor.save(tmp_path / "model")

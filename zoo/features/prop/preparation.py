@@ -51,10 +51,9 @@ def prepare(
     directions = directions_of(flat) if settings.prop_structure else []
     state["directions"] = list(map(list, directions))
     wiring = Wiring.of(flat, directions)
-    laps.end("links", f"{len(directions)} directions of relations")
-    return state, Corpus(
-        tfidf, Anchors(keywords), flat.find(state["anchors"]), wiring, settings.heard_anchors
-    )
+    laps.end("links", f"relations heard, by direction: {len(directions)}")
+    anchor_of = flat.find(state["anchors"])
+    return state, Corpus(tfidf, Anchors(keywords), anchor_of, wiring, settings.heard_anchors)
 
 
 def shape_of(state: State, settings: FeatureSettings) -> PropShape:

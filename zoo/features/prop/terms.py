@@ -10,8 +10,6 @@ from zoo.nn.prop import PropGNN
 
 OWN_TERMS, PREDICTED_TERMS = 128, 32
 """The most of each in a row."""
-PREDICTED_WEIGHT = 1.0
-"""Beside the 1 of the text's own terms."""
 CHUNK = 1024
 
 
@@ -32,9 +30,9 @@ def predicted_terms(network: PropGNN, outputs: Tensor) -> csr_array:
 
 
 def enriched(tfidf: csr_array, keywords: csr_array) -> csr_array:
-    """Unit rows of the texts' weightiest terms and their true or predicted keywords."""
+    """Unit rows of texts' weightiest terms and their true or predicted keywords, in equal parts."""
     keywords = unit_rows(_weightiest(keywords, PREDICTED_TERMS))
-    return unit_rows(_weightiest(tfidf, OWN_TERMS) + PREDICTED_WEIGHT * keywords)
+    return unit_rows(_weightiest(tfidf, OWN_TERMS) + keywords)
 
 
 def _weightiest(rows: csr_array, count: int) -> csr_array:

@@ -94,7 +94,7 @@ class _Release:
 
     def numbers(self, member: str, dtype: type = np.int64, columns: int = -1) -> np.ndarray:
         with self._open(member) as lines:
-            table = np.loadtxt(lines, dtype, delimiter=",", comments=None, ndmin=2)
+            table: np.ndarray = np.loadtxt(lines, dtype, delimiter=",", comments=None, ndmin=2)
             if columns not in (-1, table.shape[1]):
                 raise ValueError(f"it has {table.shape[1]} columns instead of {columns}")
         return table

@@ -159,13 +159,14 @@ class Predictor:
         The confidence is the chance that the label is right; of several, that the whole set is.
         """
         asked = self._embed(graph, new, nodes)
-        scores = self._scores(asked)
-        chosen, classes = self._decide(scores), np.array(self.schema.classes, object)
+        # In pieces, since all nodes' chances for hundreds of classes would take gigabytes.
+        pieces = map(self._answer, asked.embeddings.split(ROWS_AT_ONCE))
+        chosen, confidence = map(np.concatenate, zip(*pieces, strict=True))
+        classes = np.array(self.schema.classes, object)
         if self.schema.multilabel:
             labels = [SEPARATOR.join(classes[flags]) for flags in chosen]
-            confidence = np.where(chosen, scores, 1 - scores).prod(1)
         else:
-            labels, confidence = list(classes[chosen.argmax(1)]), scores.max(1)
+            labels = list(classes[chosen.argmax(1)])
         frame = pd.DataFrame({"id": asked.ids, "label": labels, "confidence": confidence})
         if explain:
             reasons = explanation.explain(asked.graph, asked.codes, chosen, NUM_REASONS)
@@ -182,7 +183,7 @@ class Predictor:
     def scores(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
         """Calibrated probabilities, indexed by id, with a column for each class."""
         asked = self._embed(graph, new, nodes)
-        return pd.DataFrame(self._scores(asked), asked.ids, list(self.schema.classes))
+        return pd.DataFrame(self._scores(asked.embeddings), asked.ids, list(self.schema.classes))
 
     def decide(self, scores: pd.DataFrame) -> pd.DataFrame:
         """Flag in :meth:`scores`' table the classes that :meth:`predict` names."""
@@ -199,7 +200,7 @@ class Predictor:
         """For each node, up to ``count`` words and neighbours that spoke for its prediction."""
         require_within("count", count, 1)
         asked = self._embed(graph, new, nodes)
-        chosen = self._decide(self._scores(asked))
+        chosen = self._decide(self._scores(asked.embeddings))
         return explanation.explain(asked.graph, asked.codes, chosen, count)
 
     def suggested_edges(self, graph: GraphLike, count: int) -> pd.DataFrame | None:
@@ -251,11 +252,16 @@ class Predictor:
             embeddings = network.embed(tensors, torch.from_numpy(field.searchsorted(codes)))
         return _Embedded(indexed, codes, pd.Index(ids, dtype=str, name="id"), embeddings)
 
-    def _scores(self, asked: _Embedded) -> np.ndarray:
-        scores = torch.empty(len(asked.ids), len(self.schema.classes), dtype=torch.double)
-        for out, rows in zip(
-            *(a.split(ROWS_AT_ONCE) for a in (scores, asked.embeddings)), strict=True
-        ):
+    def _answer(self, embeddings: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """The flags of the chosen classes, and the confidence in them."""
+        chosen = self._decide(scores := self._scores(embeddings))
+        if self.schema.multilabel:
+            return chosen, np.where(chosen, scores, 1 - scores).prod(1)
+        return chosen, scores.max(1)
+
+    def _scores(self, embeddings: Tensor) -> np.ndarray:
+        scores = torch.empty(len(embeddings), len(self.schema.classes), dtype=torch.double)
+        for out, rows in zip(*(a.split(ROWS_AT_ONCE) for a in (scores, embeddings)), strict=True):
             logits = self._model.network.head(rows).double() / self.temperature
             out.copy_(logits.sigmoid() if self.schema.multilabel else logits.softmax(1))
         return scores.numpy()

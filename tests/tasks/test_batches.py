@@ -137,6 +137,20 @@ def test_mini_batches_learn_the_planted_topics(make_papers, kind, backbone, mult
     assert (scores.argmax(1) == logits(task, data).argmax(1).numpy()).all()
 
 
+def test_a_predictor_answers_for_a_large_graph_in_pieces_as_it_would_at_once(papers, monkeypatch):
+    data = served(papers)
+    predictor = Predictor.from_fit(stepped(built(SSDA, data, backbone="han"), data), data)
+    expected = predictor.scores(papers)
+
+    monkeypatch.setattr(base, "LARGE_GRAPH", 0)
+    monkeypatch.delattr(base.Backbone, "_at_once")
+
+    np.testing.assert_allclose(predictor.scores(papers), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        predictor.scores(papers, nodes=["p7", "p2"]), expected.iloc[[7, 2]], atol=1e-5
+    )
+
+
 AWKWARD = {
     "no relations": lambda graph: replace(graph, edges={}),
     "no features": lambda graph: replace(

@@ -41,7 +41,7 @@ def estimate(graph: Graph, settings: EncoderSettings) -> Footprint:
 
     matrices = [own.x for own in graph.nodes.values() if own.x is not None]
     fixed = sum(12 * x.size if isinstance(x, np.ndarray) else 60 * x.nnz for x in matrices)
-    fixed += 3 * row * nodes + (150 if augmented else 50) * entries
+    fixed += (8 if augmented else 4) * row * nodes + (230 if augmented else 50) * entries
     fixed += targets * (2 * row * (settings.num_layers + 1) + 12 * len(graph.schema.classes))
 
     layer = ROWS_PER_NODE[settings.backbone] * row * nodes
@@ -62,7 +62,7 @@ def estimate(graph: Graph, settings: EncoderSettings) -> Footprint:
     layers = passes * settings.num_layers
     return Footprint(
         full=PROCESS_BYTES + fixed + (layers + 0.5 * augmented) * layer,
-        recomputed=PROCESS_BYTES + fixed + 2 * layers * row * nodes + layer / 8,
+        recomputed=PROCESS_BYTES + fixed + 1.5 * layers * row * nodes + layer / 10,
     )
 
 

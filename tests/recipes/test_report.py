@@ -19,6 +19,7 @@ from recipes.core.report import text_only_scores, write_report
 from recipes.core.report.tally import Tally, as_flags
 from recipes.core.results import majority_scores
 from recipes.core.scoring import f1_scores
+from zoo.features import FeatureSettings
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation
 
 SHORT_MARKUP = "\"'><img src=x>&lt;{{7}}"  # Fits where names are clipped.
@@ -113,6 +114,19 @@ def percent(share):
 def baseline(graph, features="auto", **overrides):
     data = NodeDataModule(graph, features)
     return text_only_scores(configure(classify.recipe, overrides), data), data
+
+
+def test_the_baseline_reads_plain_tfidf_where_features_have_heard_the_neighbours():
+    spread = FeatureSettings("lme_prop", anchor_terms="tfidf", prop_epochs=1)
+
+    scores, data = baseline(topics(), spread)
+
+    blanked = replace(
+        data.graph.nodes[data.graph.target], x=data.graph.nodes[data.graph.target].x * 0
+    )
+    data.graph = replace(data.graph, nodes=data.graph.nodes | {data.graph.target: blanked})
+    assert scores == baseline(topics(), "tfidf")[0]
+    assert scores == text_only_scores(configure(classify.recipe), data)
 
 
 def test_the_page_loads_nothing_and_its_policy_admits_only_its_own_style():

@@ -110,7 +110,7 @@ class Pipeline:
         """Featurise the nodes at some sorted positions of each type. Others serve as context."""
         blocks = self._blocks(graph, rows)
         return {
-            name: replace(take(nodes, rows[name]), x=_join(blocks[name]))
+            name: replace(take(nodes, rows[name]), x=join_blocks(blocks[name]))
             for name, nodes in graph.nodes.items()
         }
 
@@ -244,16 +244,18 @@ def _record(
         if empty := (has_text & ~filled_rows(block)).sum():
             account.notes.append(
                 f"{share(empty, has_text.sum(), f'{node_type} texts')} have empty {name} rows, "
-                "for want of a term that these features know."
+                "as they hold nothing that these features know."
             )
 
 
 def _with_features(graph: Graph, blocks: dict[str, list[Matrix]]) -> Graph:
-    nodes = {name: replace(nodes, x=_join(blocks[name])) for name, nodes in graph.nodes.items()}
+    nodes = {
+        name: replace(nodes, x=join_blocks(blocks[name])) for name, nodes in graph.nodes.items()
+    }
     return replace(graph, nodes=nodes)
 
 
-def _join(blocks: list[Matrix]) -> Matrix | None:
+def join_blocks(blocks: list[Matrix]) -> Matrix | None:
     """Put blocks side by side, sharing each row's unit norm among the blocks that it fills."""
     if len(blocks) < 2:
         return blocks[0] if blocks else None

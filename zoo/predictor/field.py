@@ -14,24 +14,18 @@ def receptive_field(graph: IndexedGraph, codes: np.ndarray) -> np.ndarray:
     node's neighbours join. Nodes on the rim get wrong values, which reach nothing that is asked.
     """
     encoder = graph.model.network.encoder
-    heard = _within(graph, union(codes), encoder.backbone.reach)
+    heard = graph.within(union(codes), encoder.backbone.reach)
     field = _with_fillers(graph, heard)
     if encoder.backbone.reads_degrees:
         field = union(field, graph.around(heard))
     if isinstance(encoder.settings, AugmentationSettings):
         # Each of those links is weighed by its ends' z, which come from a small GCN of their own.
         depth = encoder.settings.predictor_layers
-        heard = _within(graph, field, depth, added=False)
+        heard = graph.within(field, depth, added=False)
         field = _with_fillers(graph, heard, added=False)
         if depth:
             field = union(field, graph.around(heard, added=False))
     return field
-
-
-def _within(graph: IndexedGraph, codes: np.ndarray, hops: int, *, added: bool = True) -> np.ndarray:
-    for _ in range(hops):
-        codes = graph.around(codes, added=added)
-    return codes
 
 
 def _with_fillers(graph: IndexedGraph, codes: np.ndarray, *, added: bool = True) -> np.ndarray:

@@ -16,6 +16,10 @@ from recipes.core.features import uses_llm
 from recipes.core.recipe import RunSettings
 from recipes.core.report.tally import Tally, as_flags
 from recipes.core.results import majority_scores
+from zoo.features.pipeline import join_blocks
+from zoo.features.prop.featurizer import GraphFeaturizer
+from zoo.features.tfidf import Tfidf
+from zoo.features.workshop import OpenModels, Workshop
 from zoo.graph import Labels, Matrix, Split
 from zoo.nn.features import as_features, multiply
 
@@ -64,13 +68,18 @@ def text_only_scores(settings: RunSettings, data: NodeDataModule) -> dict[str, f
 
 
 def _own_features(data: NodeDataModule) -> Matrix | None:
-    """The target nodes' features, less the columns that list their neighbours."""
-    target = data.graph.target
-    x, fitted = data.graph.nodes[target].x, (data.pipeline.state or {})[target]
-    if x is None or "links" not in fitted:
-        return x
-    own = np.flatnonzero([column.part != "links" for column in data.pipeline.columns(target)])
-    return x[:, own] if len(own) else None
+    """The target nodes' features, with plain TF-IDF for whatever has heard their neighbours."""
+    target, pipeline = data.graph.target, data.pipeline
+    nodes, parts = data.graph.nodes[target], pipeline.parts(target)
+    spread = {name for name, (part, _) in parts.items() if isinstance(part, GraphFeaturizer)}
+    if nodes.x is None or not (linked := spread | parts.keys() & {"links"}):
+        return nodes.x
+    own = np.flatnonzero([column.part not in linked for column in pipeline.columns(target)])
+    blocks = [nodes.x[:, own]] if len(own) else []
+    if spread and "tfidf" not in parts:
+        words = Tfidf(pipeline.settings, Workshop(OpenModels())).fit_transform(data.graph, target)
+        blocks += [words[1]] if words else []
+    return join_blocks(blocks)
 
 
 def _fit(

@@ -5,11 +5,10 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-import xxhash
 
 from zoo.errors import InputError
 from zoo.features.account import share
-from zoo.features.featurizer import Featurizer, Fitted, State, texts_of, written
+from zoo.features.featurizer import Featurizer, Fitted, State, hash_texts, texts_of, written
 from zoo.features.keywords.extraction import Extraction, extract
 from zoo.features.settings import FeatureSettings
 from zoo.features.weighting import spread_rows
@@ -33,7 +32,7 @@ class KeywordFeaturizer(Featurizer):
         if (fitted := self.learn(extraction.keywords, state)) is None:
             return None
         state, rows = fitted
-        hashes, firsts = np.unique(_hash(texts), return_index=True)
+        hashes, firsts = np.unique(hash_texts(texts), return_index=True)
         llm = {name: getattr(extraction.llm, name) for name in ("name", "revision", "precision")}
         llm["served"] = self.settings.llm.url is not None
         state |= {"llm": llm, "hashes": hashes} | self.pack(rows[firsts])
@@ -41,7 +40,7 @@ class KeywordFeaturizer(Featurizer):
 
     def transform(self, graph: Graph, node_type: str, state: State) -> Matrix:
         texts = texts_of(graph.nodes[node_type])
-        hashes = _hash(texts)
+        hashes = hash_texts(texts)
         places = state["hashes"].searchsorted(hashes).clip(max=len(state["hashes"]) - 1)
         known = state["hashes"][places] == hashes
         rows = spread_rows(self.unpack(state, places[known]), known)
@@ -93,16 +92,12 @@ class KeywordFeaturizer(Featurizer):
         if node_type not in self.workshop.extractions:
             extraction = extract(texts, settings, keep_loaded=keep_loaded)
             self.workshop.extractions[node_type] = extraction
-            self.workshop.account.notes += _notes(extraction, node_type)
+            self.workshop.account.notes += extraction_notes(extraction, node_type)
         return self.workshop.extractions[node_type]
 
 
-def _hash(texts: list[str]) -> np.ndarray:
-    digests = (xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) for text in texts)
-    return np.fromiter(digests, np.uint64, len(texts))
-
-
-def _notes(extraction: Extraction, node_type: str) -> list[str]:
+def extraction_notes(extraction: Extraction, node_type: str) -> list[str]:
+    """What the keywords cost, and what was amiss."""
     total, texts = sum(map(len, extraction.keywords)), f"{node_type} texts"
     tokens = f"read {extraction.prompt_tokens:,} tokens, wrote {extraction.reply_tokens:,} and "
     notes = [

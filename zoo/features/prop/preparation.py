@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from zoo.features.account import Laps, share
 from zoo.features.featurizer import State
 from zoo.features.keywords.extraction import extract
-from zoo.features.keywords.featurizer import _notes as extraction_notes
+from zoo.features.keywords.featurizer import extraction_notes
 from zoo.features.prop.anchors import choose_anchors, describe_anchors
 from zoo.features.prop.corpus import Anchors, Corpus
 from zoo.features.prop.flat import FlatGraph

@@ -137,6 +137,17 @@ def test_mini_batches_learn_the_planted_topics(make_papers, kind, backbone, mult
     assert (scores.argmax(1) == logits(task, data).argmax(1).numpy()).all()
 
 
+@pytest.mark.parametrize("backbone", ["gcn", "magnn", "hgt"])
+def test_mini_batches_train_in_bfloat16(papers, backbone):
+    data = served(papers)
+    settings = TrainerSettings(max_epochs=3, accelerator="cpu", precision="bf16-mixed")
+    torch.manual_seed(0)
+
+    history = fit(SSDA(data.schema, SMALL | {"backbone": backbone}), data, settings).history
+
+    assert history[-1]["val/loss"] < history[0]["val/loss"]
+
+
 def test_a_predictor_answers_for_a_large_graph_in_pieces_as_it_would_at_once(papers, monkeypatch):
     data = served(papers)
     predictor = Predictor.from_fit(stepped(built(SSDA, data, backbone="han"), data), data)

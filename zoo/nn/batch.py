@@ -1,5 +1,6 @@
 """What one step of a node model reads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -73,7 +74,7 @@ class NodeBatch:
 class GraphTensors:
     """The features of each attributed node type, and the links."""
 
-    features: dict[str, StoredFeatures]
+    features: Mapping[str, StoredFeatures]
     topology: Topology
     stored: bool = False
     """Whether the features are the graph's own matrices, and all is too large for a device."""

@@ -44,7 +44,7 @@ def estimate(graph: Graph, settings: EncoderSettings) -> Footprint:
     fixed += (8 if augmented else 4) * row * nodes + (230 if augmented else 50) * entries
     fixed += targets * (2 * row * (settings.num_layers + 1) + 12 * len(graph.schema.classes))
 
-    layer = ROWS_PER_NODE[settings.backbone] * row * nodes
+    layer: float = ROWS_PER_NODE[settings.backbone] * row * nodes
     if settings.backbone != "mlp":
         layer += entries * (20 + 4 * settings.heads * (1 + augmented))
     if settings.backbone == "hgt":

@@ -53,9 +53,6 @@ class FittedData(Protocol):
     @property
     def graph(self) -> Graph: ...
 
-    @property
-    def tensors(self) -> GraphTensors: ...
-
 
 @dataclass(frozen=True)
 class _Embedded:
@@ -96,8 +93,10 @@ class Predictor:
         labels = data.graph.nodes[data.schema.target].labels
         assert labels is not None
         held_out = np.intersect1d(data.split.val, labels.labelled)
+        # A large graph's tensors take long to build, and a DataModule has them already.
+        tensors = getattr(data, "tensors", None) or GraphTensors.from_graph(data.graph)
         with torch.no_grad():
-            logits = network(data.tensors, torch.tensor(held_out))
+            logits = network(tensors, torch.tensor(held_out))
         model = Model(
             schema=data.schema,
             layout=data.graph.layout,

@@ -1,5 +1,7 @@
 """Restoring masked features from their nodes' surroundings (GraphMAE2; thesis Eq. 3.2)."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -30,7 +32,7 @@ class MultiViewReconstruction(nn.Module):
         self,
         hidden: Tensor,
         rows: Tensor,
-        features: dict[str, StoredFeatures],
+        features: Mapping[str, StoredFeatures],
         view: View,
         embedded: Tensor | None = None,
     ) -> Tensor:
@@ -58,7 +60,11 @@ class MultiViewReconstruction(nn.Module):
         return (1 - cosine).clamp_min(0).pow(settings.cosine_exponent).mean()
 
     def _cosine(
-        self, decoded: Tensor, rows: Tensor, features: dict[str, StoredFeatures], topology: Topology
+        self,
+        decoded: Tensor,
+        rows: Tensor,
+        features: Mapping[str, StoredFeatures],
+        topology: Topology,
     ) -> Tensor:
         """``cos(x, W d)`` as ``(x W)·d / (|x| sqrt(d WᵀW d))``, never as wide as the features."""
         cosines = []

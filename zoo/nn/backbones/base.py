@@ -119,8 +119,9 @@ class Backbone(nn.Module, ABC):
                     for piece in pieces
                 ]
             )
-            x = update + x.index_select(0, place[receivers]) if self.settings.residual else update
-            place = places_of(receivers, size)
+            if self.settings.residual:
+                update = x.index_select(0, place[receivers]).add_(update)
+            x, place = update, places_of(receivers, size)
             states.append(x.index_select(0, place[rows]))
         return self._joined(states)
 

@@ -25,9 +25,9 @@ from zoo.features.keywords.clauses import phrase_key
 from zoo.features.keywords.extraction import extract
 from zoo.features.keywords.parsing import parse_keywords
 from zoo.features.keywords.prompts import FreeKeywords
+from zoo.hardware import choose_device, quickest_dtype
 from zoo.llm import LLMSettings
 from zoo.ops import keep_freed_memory
-from zoo.pretrained import choose_device, quickest_dtype
 
 PEER_TOKENS = 100
 """Five a keyword. A higher limit only lets a small model repeat itself for longer."""

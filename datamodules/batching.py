@@ -6,7 +6,8 @@ from typing import Literal, get_args
 import torch
 
 from zoo.errors import InputError, require_choice, require_within
-from zoo.nn.memory import Footprint, total_memory
+from zoo.hardware import total_memory
+from zoo.nn.memory import Footprint
 
 Mode = Literal["full", "recomputed", "sampled"]
 ModeChoice = Literal["auto", "full", "recomputed", "sampled"]

@@ -1,4 +1,4 @@
-"""Finding a pretrained model's files, and the device and number format to run it in."""
+"""Pinning a pretrained model's files, and what loading any such model needs."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -64,25 +64,6 @@ def pin(name: str, revision: str | None = None) -> Pretrained:
             f"({str(error).splitlines()[0]})"
         ) from error
     return Pretrained(name, Path(config).parent.name)
-
-
-def choose_device(wish: str = "auto") -> torch.device:
-    """The CPU, or this process's current GPU."""
-    if wish == "cuda" and not torch.cuda.is_available():
-        raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu or auto.")
-    if wish == "cpu" or not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", torch.cuda.current_device())
-
-
-def quickest_dtype(device: torch.device) -> torch.dtype:
-    """16 bits where the hardware multiplies them itself; emulated, they are slower than 32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    abilities = torch.cpu.get_capabilities()
-    native = any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16", "sve_bf16"))
-    return torch.bfloat16 if native else torch.float32
 
 
 @contextmanager

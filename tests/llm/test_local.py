@@ -11,9 +11,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from zoo.errors import InputError
 from zoo.features.keywords.grounding import GroundedList, read_list
+from zoo.hardware import total_memory
 from zoo.llm import Failure, LLMSettings, Request, open_model
 from zoo.llm.local.chat import Chat
-from zoo.llm.local.hardware import choose_format, total_memory
+from zoo.llm.local.sizing import choose_format
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHAPE = {

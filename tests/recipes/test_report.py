@@ -119,14 +119,10 @@ def baseline(graph, features="auto", **overrides):
 def test_the_baseline_reads_plain_tfidf_where_features_have_heard_the_neighbours():
     spread = FeatureSettings("lme_prop", anchor_terms="tfidf", prop_epochs=1)
 
-    scores, data = baseline(topics(), spread)
+    (scores, data), (plain_scores, plain) = baseline(topics(), spread), baseline(topics(), "tfidf")
 
-    blanked = replace(
-        data.graph.nodes[data.graph.target], x=data.graph.nodes[data.graph.target].x * 0
-    )
-    data.graph = replace(data.graph, nodes=data.graph.nodes | {data.graph.target: blanked})
-    assert scores == baseline(topics(), "tfidf")[0]
-    assert scores == text_only_scores(configure(classify.recipe), data)
+    assert data.graph.nodes["paper"].x.nnz > plain.graph.nodes["paper"].x.nnz
+    assert scores == plain_scores
 
 
 def test_the_page_loads_nothing_and_its_policy_admits_only_its_own_style():

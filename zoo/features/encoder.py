@@ -11,14 +11,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from zoo.errors import InputError
-from zoo.pretrained import (
-    Pretrained,
-    choose_device,
-    loading_quietly,
-    pin,
-    quickest_dtype,
-    require_vocabulary,
-)
+from zoo.hardware import choose_device, quickest_dtype
+from zoo.pretrained import Pretrained, loading_quietly, pin, require_vocabulary
 from zoo.storage import Shelf
 
 if TYPE_CHECKING:

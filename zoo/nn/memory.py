@@ -1,17 +1,13 @@
-"""How much memory full-batch training takes, and how much there is.
+"""How much memory full-batch training takes.
 
 The estimate counts what a step keeps for its backward pass. Its constants were set by the peaks
 that ``python -m benchmarks.memory_estimate`` measures.
 """
 
 import math
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
-import torch
 
 from zoo.graph import Graph
 from zoo.graph.metapaths import MetaPath
@@ -71,24 +67,3 @@ def _mean_ways(graph: Graph, path: MetaPath) -> float:
     links = (sum(len(e) for r, e in graph.edges.items() if step.follows(r)) for step in path.steps)
     sources = (len(graph.nodes[step.source]) for step in path.steps)
     return math.prod(2 * count / max(size, 1) for count, size in zip(links, sources, strict=True))
-
-
-def total_memory(device: torch.device) -> int:
-    """The bytes that a process may have, whatever is in use now, so that choices are stable."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    return min(psutil.virtual_memory().total, *_cgroup_limits(), 2**63)
-
-
-def _cgroup_limits() -> list[int]:
-    """The limits of a container or a cluster job, under cgroups 1 or 2. Ancestors' bind too."""
-    limits, root = [], Path("/sys/fs/cgroup")
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            for folder in (Path(group), *Path(group).parents):
-                for name in ("memory.max", "memory.limit_in_bytes"):
-                    with suppress(OSError, ValueError):
-                        file = root / controllers / folder.relative_to("/") / name
-                        limits.append(int(file.read_text()))
-    return limits

@@ -19,7 +19,7 @@ from transformers import (
 
 from zoo.errors import InputError
 from zoo.llm.local.chat import Chat
-from zoo.llm.local.hardware import choose_format
+from zoo.llm.local.sizing import choose_format
 from zoo.llm.settings import Precision
 from zoo.pretrained import Pretrained, loading_quietly, require_vocabulary
 

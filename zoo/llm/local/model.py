@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from zoo.errors import InputError
+from zoo.hardware import choose_device
 from zoo.llm.interface import Failure, LanguageModel, Outcome, Request
-from zoo.llm.local.hardware import default_model, memory_for_replies
+from zoo.llm.local.sizing import default_model, memory_for_replies
 from zoo.llm.settings import LLMSettings
-from zoo.pretrained import choose_device, pin
+from zoo.pretrained import pin
 
 if TYPE_CHECKING:
     from zoo.llm.local.batching import SlotBatcher

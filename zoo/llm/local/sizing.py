@@ -3,8 +3,8 @@
 import psutil
 import torch
 
+from zoo.hardware import quickest_dtype, total_memory
 from zoo.llm.settings import Precision
-from zoo.pretrained import quickest_dtype
 
 GIB = 1 << 30
 
@@ -13,13 +13,6 @@ GPU_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
 
 WEIGHTS_SHARE = 0.7
 """The most of a device's memory that weights may take before they are quantised."""
-
-
-def total_memory(device: torch.device) -> int:
-    """Bytes, used or free, so that the choices below are the same on every run."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_properties(device).total_memory
-    return psutil.virtual_memory().total
 
 
 def default_model(device: torch.device) -> str:
@@ -43,4 +36,4 @@ def memory_for_replies(device: torch.device) -> int:
     if device.type == "cuda":
         torch.cuda.empty_cache()
         return int(0.6 * torch.cuda.mem_get_info(device)[0])
-    return min(4 * GIB, psutil.virtual_memory().available // 3)
+    return min(4 * GIB, psutil.virtual_memory().available // 3, total_memory(device) // 6)

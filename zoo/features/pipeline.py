@@ -6,7 +6,7 @@ from time import perf_counter
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, issparse
+from scipy.sparse import csr_array, hstack, issparse, safely_cast_index_arrays
 
 from zoo.errors import InputError
 from zoo.features.account import Account, Stage, share
@@ -110,7 +110,7 @@ class Pipeline:
         """Featurise the nodes at some sorted positions of each type. Others serve as context."""
         blocks = self._blocks(graph, rows)
         return {
-            name: replace(take(nodes, rows[name]), x=join_blocks(blocks[name]))
+            name: replace(take(nodes, rows[name]), x=_compact(join_blocks(blocks[name])))
             for name, nodes in graph.nodes.items()
         }
 
@@ -250,9 +250,17 @@ def _record(
 
 def _with_features(graph: Graph, blocks: dict[str, list[Matrix]]) -> Graph:
     nodes = {
-        name: replace(nodes, x=join_blocks(blocks[name])) for name, nodes in graph.nodes.items()
+        name: replace(nodes, x=_compact(join_blocks(blocks[name])))
+        for name, nodes in graph.nodes.items()
     }
     return replace(graph, nodes=nodes)
+
+
+def _compact(x: Matrix | None) -> Matrix | None:
+    """SciPy keeps 64-bit indices once it has met any, and they are two thirds of a matrix."""
+    if isinstance(x, csr_array) and max(x.nnz, *x.shape) < 2**31:
+        x.indices, x.indptr = safely_cast_index_arrays(x, np.int32)
+    return x
 
 
 def join_blocks(blocks: list[Matrix]) -> Matrix | None:

@@ -1,7 +1,7 @@
 """Time and memory on generated graphs of up to ogbn-mag's size.
 
     python -m benchmarks.scale
-    python -m benchmarks.scale --anchors 7364    # as many at every size, so that the job is linear
+    python -m benchmarks.scale --anchors 7364 --epoch false    # as many at every size: a linear job
 
 The features are lme_prop's with TF-IDF in place of keywords: all of its work but the LLM's. Each
 size gets a fresh process and an empty cache. A peak is the process's so far, so it counts the
@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,7 +35,7 @@ Figures = dict[str, float]
 Measure = Callable[[Graph, dict[str, Any]], Figures]
 
 
-def features_and_epoch(graph: Graph, overrides: dict[str, Any]) -> Figures:
+def features_and_epoch(graph: Graph, overrides: dict[str, Any], *, epoch: bool) -> Figures:
     """The features by stage, and then one HGT epoch on them."""
     settings = configure(recipe, overrides)
     figures = {
@@ -43,11 +44,13 @@ def features_and_epoch(graph: Graph, overrides: dict[str, Any]) -> Figures:
         "Peak with the graph, GB": peak_memory() / 1e9,
     }
     start = time.perf_counter()
-    data = NodeDataModule(graph, settings.features)
+    data = NodeDataModule(graph, settings.features, batches=settings.batches)
     taken = time.perf_counter() - start
     for stage in data.pipeline.account.stages:
         figures[f"{stage.name}, s"] = figures.get(f"{stage.name}, s", 0) + stage.seconds
     figures |= {"Features and set-up, s": taken, "Peak after them, GB": peak_memory() / 1e9}
+    if not epoch:
+        return figures
     _, fit = fit_seed(recipe, settings, data, test=False)
     return figures | {
         "HGT epoch with validation, s": fit.seconds,
@@ -72,6 +75,7 @@ def _at_scale(measure: Measure, scale: float, anchors: int | None, folder: str) 
     graph = mag_like(scale)
     overrides = {
         "features.anchor_terms": "tfidf",
+        "batches.mode": "sampled",  # At every size, though a tenth would fit whole.
         "trainer.max_epochs": 1,
         "trainer.accelerator": "cpu",
         "out": Path(folder, "run"),
@@ -82,18 +86,23 @@ def _at_scale(measure: Measure, scale: float, anchors: int | None, folder: str) 
 
 
 def main(
-    scales: tuple[float, ...] = (0.1, 1.0), anchors: int | None = None, runs: bool = False
+    scales: tuple[float, ...] = (0.1, 1.0),
+    anchors: int | None = None,
+    epoch: bool = True,
+    runs: bool = False,
 ) -> None:
     """Print a column per size, and each figure's growth from the first to the last.
 
     Args:
         scales: Multiples of ogbn-mag's counts.
         anchors: How many papers are anchors. By default, a tenth.
+        epoch: Measure an epoch after the features.
         runs: Also measure a whole run at each size.
     """
+    measures = [partial(features_and_epoch, epoch=epoch), *([whole_run] if runs else [])]
     columns: list[Figures] = [{} for _ in scales]
     for scale, figures in zip(scales, columns, strict=True):
-        for measure in (features_and_epoch, whole_run) if runs else (features_and_epoch,):
+        for measure in measures:
             with (
                 TemporaryDirectory(prefix="tagzoo-") as folder,
                 ProcessPoolExecutor(1, get_context("spawn")) as pool,

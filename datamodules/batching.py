@@ -28,10 +28,12 @@ class BatchSettings:
     neighbors: tuple[int, ...] = (5, 2)
     """Neighbours sampled per relation, or instances per meta-path, at each hop. The last number
     serves all further hops."""
-    max_epochs: int = 20
-    """The most epochs in mini-batches, unless trainer.max_epochs is lower."""
-    patience: int = 3
-    """The same for trainer.patience, unless that is null."""
+    max_epochs: int | None = None
+    """The most epochs in mini-batches, unless trainer.max_epochs is lower. By default 20, or as
+    many as make trainer.max_epochs steps."""
+    patience: int | None = None
+    """The same for trainer.patience, unless that is null. By default 3, or as many epochs as make
+    trainer.patience steps."""
 
     def __post_init__(self) -> None:
         require_choice("batches.mode", self.mode, get_args(ModeChoice))

@@ -1,6 +1,7 @@
 """How a run's fits read the graph, and how long they may go on."""
 
 from dataclasses import replace
+from math import ceil
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,8 @@ import torch
 from datamodules import NodeDataModule
 from recipes.core.recipe import RunSettings
 from zoo.training import TrainerSettings
+
+EPOCHS, PATIENCE = 20, 3
 
 
 class FitPlan(NamedTuple):
@@ -22,8 +25,14 @@ def plan_fit(settings: RunSettings, data: NodeDataModule) -> FitPlan:
     trainer, batches = settings.trainer, data.batches
     note = data.plan(settings.model, torch.device(trainer.device_type), trainer.devices)
     if data.mode == "sampled":
-        epochs = min(trainer.max_epochs, batches.max_epochs)
-        patience = trainer.patience and min(trainer.patience, batches.patience)
+        steps = ceil(len(data.split.train) / (batches.size * trainer.devices * trainer.num_nodes))
+
+        def in_epochs(full: int, given: int | None, usual: int) -> int:
+            """With few training nodes, the usual limit would allow fewer steps than a full fit."""
+            return min(full, given or max(usual, ceil(full / steps)))
+
+        epochs = in_epochs(trainer.max_epochs, batches.max_epochs, EPOCHS)
+        patience = trainer.patience and in_epochs(trainer.patience, batches.patience, PATIENCE)
         trainer = replace(trainer, max_epochs=epochs, patience=patience)
-        note += f" It takes at most {epochs} epochs; the --batches flags change all this."
+        note += f" It takes at most {epochs} epochs."
     return FitPlan(trainer, note)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from datamodules.batching import BatchSettings
+from datamodules.batching import BatchSettings, ModeChoice
 from recipes.core.features import uses_llm
 from zoo.features import FeatureSettings
 from zoo.training import DeviceSettings
@@ -32,6 +32,11 @@ def earlier_llm(saved: str, wanted: str) -> dict[str, Any]:
     return {name: _decisive(saved)[f"llm.{name}"] for name in ("name", "revision")}
 
 
+def earlier_mode(saved: str) -> ModeChoice:
+    """How an earlier attempt read the graph; ``auto`` if it did not get that far."""
+    return _decisive(saved)["batches.mode"]
+
+
 def with_keywords(config: str, keywords: str) -> str:
     """Add the fingerprint of the keywords, which an LLM may choose otherwise if asked again."""
     return f"{config}# keywords: {keywords}\n"
@@ -47,6 +52,8 @@ def difference(saved: str, wanted: str) -> str | None:
     """A setting that makes ``saved`` the config of another run; None if it is the same run's."""
     old, new = _decisive(saved), _decisive(wanted)
     new |= _dotted({"llm": earlier_llm(saved, wanted)})
+    if "auto" in (old["batches.mode"], new["batches.mode"]):  # One has yet to choose.
+        new["batches.mode"] = old["batches.mode"]
     for name in old | new:
         if name not in old:
             return name
@@ -65,7 +72,9 @@ def _decisive(config: str) -> dict[str, Any]:
     defaults = asdict(FeatureSettings())
     values |= _dotted({"llm": defaults.pop("llm"), "features": defaults})
     values |= _dotted({"trainer": asdict(DeviceSettings())})
-    values |= _dotted(yaml.safe_load(yaml.safe_dump({"batches": asdict(BatchSettings())})))
+    values |= _dotted(
+        yaml.safe_load(yaml.safe_dump({"batches": asdict(BatchSettings(mode="full"))}))
+    )
     values |= _dotted(tree if isinstance(tree, dict) else {})
     # A server may move. If it then answers otherwise, the keywords' fingerprint tells.
     values["llm.url"] = "set" if values["llm.url"] else "unset"

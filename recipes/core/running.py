@@ -12,6 +12,7 @@ from lightning import Callback, LightningModule
 from rich.console import Console
 
 from datamodules import NodeDataModule, load
+from datamodules.batching import ModeChoice
 from datamodules.splits import draw_split
 from recipes.core.batches import plan_fit
 from recipes.core.config_file import format_config
@@ -19,7 +20,7 @@ from recipes.core.configuration import configure
 from recipes.core.display import feature_summary, graph_summary, result_table
 from recipes.core.features import uses_llm, with_pinned_models
 from recipes.core.folder import Claim, RunFolder, begin_run, claim_folder
-from recipes.core.identity import earlier_llm, heading
+from recipes.core.identity import earlier_llm, earlier_mode, heading
 from recipes.core.outputs import Outputs
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
@@ -85,10 +86,12 @@ def _lead(
         if claim.continues(folder):
             llm = replace(settings.features.llm, **earlier_llm(folder.saved_config, claim.config))
             settings = replace(settings, features=replace(settings.features, llm=llm))
-            claim = _claim(head, settings)
+            if settings.batches.mode == "auto":
+                settings = _with_mode(settings, earlier_mode(folder.saved_config))
         findings = audit(graph, splits[0])
         console.print(graph_summary(settings.data, graph, findings, splits[0]))
         start = time.monotonic()
+        team.share(settings.batches.mode)
         enlist(team, settings.features)
         data = _featurise(graph, settings, team)
         feature_seconds = time.monotonic() - start
@@ -96,6 +99,8 @@ def _lead(
         if note := plan_fit(settings, data).note:
             say(console, note)
         keywords = data.pipeline.keywords
+        # The mode changes the result, so a rerun on other hardware must not choose it again.
+        claim = _claim(head, _with_mode(settings, data.mode))
         begin_run(folder, claim, fingerprint(keywords) if keywords else None)
 
         outputs = Outputs(folder, settings, graph, data)
@@ -134,6 +139,7 @@ def _follow(
 ) -> None:
     """Another device's part: a share of the features, and of each seed that the leader names."""
     graph = _read_alike(settings, given, team)
+    settings = _with_mode(settings, team.share())
     with showing_on(Console(quiet=True)):
         data = _featurise(graph, replace(settings, features=enlist(team)), team)
         for seed in iter(team.share, None):
@@ -192,6 +198,10 @@ def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> G
         )
     published, texts = settings.split == "published", settings.text_file
     return load(settings.data, settings.table, published_split=published, text_file=texts)
+
+
+def _with_mode(settings: RunSettings, mode: ModeChoice) -> RunSettings:
+    return replace(settings, batches=replace(settings.batches, mode=mode))
 
 
 def _claim(head: str, settings: RunSettings) -> Claim:

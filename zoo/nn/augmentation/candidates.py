@@ -81,13 +81,16 @@ def propose_links(
     offered = math.ceil(2 * count / len(everyone))
     draws = max(offered, MIN_DRAWS)
     queries, is_linked = predictor.queries(z, relation, topology), _link_test(relation, topology)
-    similar = _similar(queries, z[targets], 2 * draws) + targets.start
     # Two steps close a triangle within a type; between two types it takes three.
     steps = 2 if relation.source == relation.target else 3
+    pools = [
+        _walk(everyone.expand(-1, draws), steps, topology),
+        _similar(queries, z[targets], 2 * draws) + targets.start,
+        draw(targets, [len(everyone), draws], z.device),
+    ]
 
-    def offers(own: Tensor, alike: Tensor) -> tuple[Tensor, Tensor]:
-        walked = _walk(own.expand(-1, draws), steps, topology)
-        pool = torch.cat([walked, alike, draw(targets, [len(own), draws], z.device)], 1).sort(1)[0]
+    def offers(own: Tensor, *parts: Tensor) -> tuple[Tensor, Tensor]:
+        pool = torch.cat(parts, 1).sort(1)[0]
         pairs = torch.stack([own.expand_as(pool), pool]).flatten(1)
         scores = predictor.score(queries, z, relation, Pairs.group(pairs, relation, topology))
 
@@ -97,7 +100,7 @@ def propose_links(
         best, columns = scores.view_as(pool).masked_fill(~usable, -math.inf).topk(offered)
         return best, pool.gather(1, columns)
 
-    pieces = map(offers, everyone.split(SOURCES_AT_ONCE), similar.split(SOURCES_AT_ONCE))
+    pieces = map(offers, *(rows.split(SOURCES_AT_ONCE) for rows in (everyone, *pools)))
     best, partners = map(torch.cat, zip(*pieces, strict=True))
     chosen = torch.stack([everyone.expand_as(partners), partners])[:, best.isfinite()]
     # Within a type both ends may offer the same pair.

@@ -133,15 +133,17 @@ def keybert_variants() -> list[Method]:
 
 
 def with_llm(texts: list[str], *, name: str, decoding: str) -> list[list[str]]:
-    """Replies are cached, so an interrupted run goes on."""
-    settings = FeatureSettings(llm=LLMSettings(name), num_keywords=COUNT, decoding=decoding)
+    """Replies are cached, so an interrupted run goes on. A text that fails scores 0."""
+    settings = FeatureSettings(
+        llm=LLMSettings(name), num_keywords=COUNT, decoding=decoding, max_failures=len(texts)
+    )
     return extract(texts, settings).keywords
 
 
 def main(
     llms: tuple[str, ...] = tuple(f"HuggingFaceTB/SmolLM2-{s}-Instruct" for s in ("135M", "360M")),
-    count: int = 300,
-    tuned_on: int = 100,
+    count: int = 200,
+    tuned_on: int = 60,
 ) -> None:
     """Print each method's mean F1 with its standard error, and its list for one abstract."""
     keep_freed_memory()

@@ -114,8 +114,8 @@ def compare(texts: list[str], settings: FeatureSettings, batch_sizes: tuple[int,
 def main(
     llm: str = "HuggingFaceTB/SmolLM2-135M-Instruct",
     data: str = "acm",
-    count: int = 128,
-    batch_sizes: tuple[int, ...] = (16, 32, 64),
+    count: int = 96,
+    batch_sizes: tuple[int, ...] = (8, 16, 32),
     shape_of_7b: bool = False,
 ) -> None:
     """Time both on a sample of a data set's texts, with K = 20.

@@ -5,8 +5,9 @@ from scipy.sparse import csr_array, diags_array
 
 from zoo.errors import InputError
 from zoo.features.featurizer import Featurizer, Fitted, State
-from zoo.features.weighting import filled_rows, inverse_document_frequency, scale_rows, weigh_counts
+from zoo.features.weighting import inverse_document_frequency, scale_rows, weigh_counts
 from zoo.graph import Graph, Matrix
+from zoo.graph.rows import filled_rows
 
 
 class Given(Featurizer):

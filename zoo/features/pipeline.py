@@ -21,10 +21,10 @@ from zoo.features.prop import Glance, GraphFeaturizer, LmeProp
 from zoo.features.sbert import Sbert
 from zoo.features.settings import FeatureSettings
 from zoo.features.tfidf import Tfidf
-from zoo.features.weighting import filled_rows, scale_rows
+from zoo.features.weighting import scale_rows
 from zoo.features.workshop import OpenModels, Workshop
 from zoo.graph import Graph, Layout, Matrix, Nodes
-from zoo.graph.rows import take
+from zoo.graph.rows import filled_rows, take
 
 FEATURIZERS: dict[str, type[Source]] = {
     "tfidf": Tfidf,

@@ -31,11 +31,6 @@ def scale_rows(x: Matrix, factors: np.ndarray) -> Matrix:
     return scaled
 
 
-def filled_rows(x: Matrix) -> np.ndarray:
-    """Flag the rows that are not all zero."""
-    return (x != 0).sum(axis=1) > 0
-
-
 def move_columns(counts: csr_array, destinations: list[int], width: int) -> csr_array:
     """Add each column into its destination, dropping those whose destination is -1."""
     columns = np.array(destinations, np.int64)

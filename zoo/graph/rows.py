@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from zoo.graph.parts import Edges, Labels, Links, Nodes, Split
+from zoo.graph.parts import Edges, Labels, Links, Matrix, Nodes, Split
 
 Part = TypeVar("Part", Nodes, Edges, Links)
 Key = TypeVar("Key")
@@ -102,3 +102,8 @@ def _join(name: str, first: Any, second: Any, offset: int) -> Any:
         case np.ndarray() if first.ndim == 2:
             return np.concatenate([first, second], axis=int(name == "index"))
     return [*first, *second]
+
+
+def filled_rows(x: Matrix) -> np.ndarray:
+    """Flag the rows that are not all zero."""
+    return (x != 0).sum(axis=1) > 0

@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from zoo.graph import Graph, Nodes, Relation
+from zoo.graph.rows import filled_rows
 from zoo.ops import Block, distinct
 
 T = TypeVar("T")
@@ -108,7 +109,7 @@ class Topology:
         ids = [f"{name}\t{node}" for name in counts for node in graph.nodes[name].ids]
         keys = pd.util.hash_array(np.array(ids, object), categorize=False).view(np.int64)
         attributed = [
-            np.zeros(count, bool) if (x := graph.nodes[name].x) is None else (x != 0).sum(1) > 0
+            np.zeros(count, bool) if (x := graph.nodes[name].x) is None else filled_rows(x)
             for name, count in counts.items()
         ]
         return cls(

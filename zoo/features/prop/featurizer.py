@@ -9,8 +9,9 @@ import numpy as np
 from zoo.features.account import share
 from zoo.features.featurizer import Source, State, hash_texts, texts_of, written
 from zoo.features.prop.flat import FlatGraph, locate
-from zoo.features.weighting import filled_rows, spread_rows
+from zoo.features.weighting import spread_rows
 from zoo.graph import Graph, Matrix, Nodes
+from zoo.graph.rows import filled_rows
 
 
 class GraphFeaturizer(Source):

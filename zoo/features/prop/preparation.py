@@ -16,8 +16,9 @@ from zoo.features.spelling import spellings
 from zoo.features.terms import count_terms
 from zoo.features.tfidf import fit_tfidf
 from zoo.features.vocabulary import recount
-from zoo.features.weighting import filled_rows, scale_rows, spread_rows, unit_rows, weigh_counts
+from zoo.features.weighting import scale_rows, spread_rows, unit_rows, weigh_counts
 from zoo.features.workshop import Workshop
+from zoo.graph.rows import filled_rows
 from zoo.nn.prop import PropShape
 
 _CSR_ARRAYS = ("data", "indices", "indptr")

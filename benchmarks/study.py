@@ -47,7 +47,7 @@ class Study:
     def of(cls, data: str, llm: str | None, llm_url: str | None, seeds: int, out: Path) -> Self:
         keep_freed_memory()
         graph = datamodules.load(data).with_labelled_nodes()
-        folder = out / fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+        folder = out / graph.fingerprint()
         return cls(graph, {"llm.name": llm, "llm.url": llm_url}, seeds, folder)
 
     def settings(self, overrides: dict[str, Any]) -> RunSettings:

@@ -76,7 +76,7 @@ def _lead(
     splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
     _require_buildable(recipe, settings, graph)
     _require_data_outlives_overwrite(settings)
-    content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+    content = graph.fingerprint()
     head = heading(recipe.name, content, settings.features)
     settings = replace(settings, features=with_pinned_models(settings.features))
     claim = _claim(head, settings)

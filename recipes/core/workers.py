@@ -17,7 +17,7 @@ from recipes.core.features import uses_embedder, uses_llm
 from zoo.errors import InputError
 from zoo.features import FeatureSettings
 from zoo.graph import Graph
-from zoo.storage import cache_folder, fingerprint
+from zoo.storage import cache_folder
 from zoo.training import Team
 
 
@@ -26,7 +26,7 @@ def require_same_job(team: Team, settings: Any, graph: Graph) -> None:
     if team.place.size > 1:
         anywhere = replace(settings, data="", text_file=None, out=None)
         team.require_same(anywhere, "settings", "Start the same command on every machine.")
-        content = fingerprint({"nodes": graph.nodes, "edges": graph.edges})
+        content = graph.fingerprint()
         team.require_same(content, "data", "Give every machine the same files.")
 
 

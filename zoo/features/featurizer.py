@@ -77,6 +77,12 @@ def hash_texts(texts: Sequence[str]) -> np.ndarray:
     return np.fromiter(digests, np.uint64, len(texts))
 
 
+def locate(hashes: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The place of each hash among one or more sorted ones, or -1."""
+    places = among.searchsorted(hashes).clip(max=len(among) - 1)
+    return np.where(among[places] == hashes, places, -1)
+
+
 def embedding_columns(width: int) -> list[str]:
     """Names for columns that mean nothing one by one."""
     return [f"embedding[{number}]" for number in range(width)]

@@ -85,9 +85,16 @@ def _terms(piece: str, stemmer: Stemmer) -> list[str]:
 
 
 @cache
-def _token_pattern() -> re.Pattern[str]:
-    """Match a run of an unspaced script, or else a word."""
+def letter_patterns() -> tuple[str, str]:
+    """Patterns for one character of an unspaced script, and for a run of other letters."""
     # \w leaves out combining marks, and so would cut Hindi or Tamil words at every vowel.
     marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
-    letters = rf"[^\W_{UNSPACED}]"
-    return re.compile(rf"([{UNSPACED}]+)|({letters}+(?:[{marks}]+{letters}*)*)")
+    letter = rf"[^\W_{UNSPACED}]"
+    return rf"[{UNSPACED}][{marks}]*", rf"{letter}+(?:[{marks}]+{letter}*)*"
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    """Match a run of an unspaced script, or else a word."""
+    _, word = letter_patterns()
+    return re.compile(rf"([{UNSPACED}]+)|({word})")

@@ -13,6 +13,7 @@ from zoo.graph.parts import Edges, Links, Nodes
 from zoo.graph.rows import join_by_key, without_links
 from zoo.graph.schema import Relation, Schema
 from zoo.graph.tables import Layout, TableSettings
+from zoo.storage import fingerprint
 
 if TYPE_CHECKING:
     from torch_geometric.data import Data, HeteroData
@@ -105,6 +106,10 @@ class Graph:
     def with_rows(self, rows: "Rows") -> Self:
         """Append new rows, with their links and the old links that were waiting for them."""
         return self.extended(self.addition(rows))
+
+    def fingerprint(self) -> str:
+        """A hash of the nodes and edges, whichever files they were read from."""
+        return fingerprint({"nodes": self.nodes, "edges": self.edges})
 
     def with_labelled_nodes(self) -> Self:
         """Give this graph, unless the labels are on edges: then each of those becomes a node."""

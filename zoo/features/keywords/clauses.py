@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from Stemmer import Stemmer
 
-from zoo.features.terms import STOP_WORDS, UNSPACED
+from zoo.features.terms import STOP_WORDS, letter_patterns
 
 LONGEST_WORD = 40
 FULL_LINE = 50
@@ -103,16 +103,8 @@ def _stem(word: str) -> str:
 
 
 @cache
-def _letters() -> tuple[str, str]:
-    """Patterns for one character of an unspaced script, and for a run of other letters."""
-    marks = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c)[0] == "M")
-    letter = rf"[^\W_{UNSPACED}]"
-    return rf"[{UNSPACED}][{marks}]*", rf"{letter}+(?:[{marks}]+{letter}*)*"
-
-
-@cache
 def _word_pattern() -> re.Pattern[str]:
-    character, run = _letters()
+    character, run = letter_patterns()
     # As in peer-to-peer, TCP/IP, Bayes's, 802.11b, 1,000, ASP.NET, Node.js and C++.
     joint = (
         r"[-\u2010/_'\u2019&]|(?<=\d)(?:\.(?=\d)|,(?=\d{3}\b))|(?<=[A-Z])\.(?=[A-Z]{2})|\.(?=js\b)"
@@ -123,5 +115,5 @@ def _word_pattern() -> re.Pattern[str]:
 
 @cache
 def _part_pattern() -> re.Pattern[str]:
-    character, run = _letters()
+    character, run = letter_patterns()
     return re.compile(rf"{character}|{run}(?:\+\+|#)?")

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.errors import InputError
 from zoo.features.account import share
-from zoo.features.featurizer import Featurizer, Fitted, State, hash_texts, texts_of, written
+from zoo.features.featurizer import Featurizer, Fitted, State, hash_texts, locate, texts_of, written
 from zoo.features.keywords.extraction import Extraction, extract
 from zoo.features.settings import FeatureSettings
 from zoo.features.weighting import spread_rows
@@ -40,9 +40,8 @@ class KeywordFeaturizer(Featurizer):
 
     def transform(self, graph: Graph, node_type: str, state: State) -> Matrix:
         texts = texts_of(graph.nodes[node_type])
-        hashes = hash_texts(texts)
-        places = state["hashes"].searchsorted(hashes).clip(max=len(state["hashes"]) - 1)
-        known = state["hashes"][places] == hashes
+        places = locate(hash_texts(texts), state["hashes"])
+        known = places >= 0
         rows = spread_rows(self.unpack(state, places[known]), known)
         if unseen := list(compress(texts, wanted := written(texts) & ~known)):
             settings = self._as_fitted(state, node_type)

@@ -40,8 +40,8 @@ def shape_odds(words: Sequence[str], *, opens: bool, closes: bool, repeated: boo
         closes: Whether it ever precedes one.
         repeated: Whether it occurs more than once.
     """
-    first, *_, last = (word.lower() for word in (words[0], *words))
-    inner = [word.lower() for word in words[:-1]]
+    lowered = [word.lower() for word in words]
+    first, inner, last = lowered[0], lowered[:-1], lowered[-1]
     cues = (
         (2.0, opens),
         (3.0, closes),
@@ -50,7 +50,7 @@ def shape_odds(words: Sequence[str], *, opens: bool, closes: bool, repeated: boo
         (-5.0, "of" in inner),
         (-5.0, first in EMPTY_WORDS),
         (-1.0, last in EMPTY_WORDS),
-        (-5.0, any(map(_VERB.fullmatch, (*inner, last)))),
+        (-5.0, any(map(_VERB.fullmatch, lowered))),
         (-5.0, _PARTICIPLE_OR_ADVERB.fullmatch(last)),
         (-1.0, _PARTICIPLE_OR_ADVERB.fullmatch(first)),
         (-3.0, _ADJECTIVE.fullmatch(last)),

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from zoo.features.featurizer import hash_texts, texts_of, written
+from zoo.features.featurizer import hash_texts, locate, texts_of, written
 from zoo.graph import Graph, Relation
 
 
@@ -76,12 +76,6 @@ class FlatGraph:
         """Flags ``[nodes, nodes]`` with sorted rows. A link that repeats counts once."""
         rows, columns = np.hstack([np.empty((2, 0), np.int32), *links])
         return csr_array((np.ones(len(rows), bool), (rows, columns)), (len(self), len(self)))
-
-
-def locate(hashes: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """The place of each hash among one or more sorted ones, or -1."""
-    places = among.searchsorted(hashes).clip(max=len(among) - 1)
-    return np.where(among[places] == hashes, places, -1)
 
 
 def compact(matrix: csr_array) -> tuple[csr_array, np.ndarray]:

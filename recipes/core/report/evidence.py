@@ -10,6 +10,7 @@ import numpy as np
 from recipes.core.recipe import RunSettings
 from recipes.core.report.tally import as_flags
 from recipes.core.results import Result
+from recipes.core.search.record import StudyRecord
 from zoo.features import Pipeline
 from zoo.graph import Graph, Labels, Nodes, Split
 from zoo.predictor import Predictor
@@ -43,6 +44,8 @@ class Evidence:
     findings: list[str]
     pipeline: Pipeline | None = None
     """As it was fitted: a checkpoint keeps neither its account nor its keywords."""
+    study: StudyRecord | None = None
+    """The search that chose the settings."""
 
     @property
     def data_name(self) -> str:

@@ -12,6 +12,7 @@ from recipes.core.report.evidence import Evidence
 from recipes.core.report.sections import SECTIONS
 from recipes.core.report.sections.embeddings import MAX_MARKERS
 from recipes.core.results import Result
+from recipes.core.search.record import StudyRecord
 from zoo.features import Pipeline
 from zoo.graph import Graph, Split
 from zoo.predictor import Predictor
@@ -31,6 +32,7 @@ def write_report(
     predictor: Predictor,
     findings: list[str],
     pipeline: Pipeline | None = None,
+    study: StudyRecord | None = None,
 ) -> None:
     """Write a run's report, atomically.
 
@@ -40,8 +42,9 @@ def write_report(
         predictor: Seed 0's.
         findings: What was odd in the data, as ``zoo.graph.audit`` words it.
         pipeline: The features as they were fitted. Without it, their section is left out.
+        study: The search that chose the run's settings, if one did.
     """
-    run = Evidence(result, settings, graph, split, predictor, findings, pipeline)
+    run = Evidence(result, settings, graph, split, predictor, findings, pipeline, study)
     templates = _templates()
     style = templates.get_template("style.css").render(markers=MAX_MARKERS)
     page = templates.get_template("page.html").render(

@@ -9,18 +9,19 @@ sparse ones, which takes a little more care.
 
 import warnings
 from copy import deepcopy
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from jsonargparse import auto_cli
-from torch import Tensor, nn
-from torch_geometric.nn import GATConv
-from torch_geometric.utils import spmm, to_torch_csr_tensor, to_undirected
+from torch import Tensor
+from torch_geometric.utils import to_torch_csr_tensor, to_undirected
 
 from benchmarks.comparison import print_header, print_row
 from benchmarks.harness import seconds
+from benchmarks.plain_gat import PlainGAT
 from datamodules import NodeDataModule
 from zoo.nn.topology import Topology
 from zoo.ops import keep_freed_memory
@@ -30,41 +31,20 @@ from zoo.training import TrainerSettings, fit
 SETTINGS = ClassifierSettings(backbone="gat")
 
 
-class PlainGAT(nn.Module):
-    """classify's default network in PyG, for graphs whose target type alone has features."""
-
-    def __init__(self, width: int, num_classes: int) -> None:
-        super().__init__()
-        channels, heads, depth = SETTINGS.hidden_channels, SETTINGS.heads, SETTINGS.num_layers
-        self.projection = nn.Parameter(nn.init.xavier_uniform_(torch.empty(width, channels)))
-        self.convs = nn.ModuleList(
-            GATConv(channels, channels // heads, heads) for _ in range(depth)
-        )
-        self.head = nn.Linear((depth + 1) * channels, num_classes)
-
-    def forward(self, x: Tensor, edge_index: Tensor, fill: Tensor) -> Tensor:
-        drop = partial(F.dropout, training=self.training)
-        if x.layout == torch.strided:
-            x = drop(x, SETTINGS.feature_dropout)
-        else:
-            values = drop(x.values(), SETTINGS.feature_dropout)
-            x = torch.sparse_csr_tensor(x.crow_indices(), x.col_indices(), values, x.shape)
-        h = x @ self.projection
-        states = [torch.cat([h, F.normalize(spmm(fill, h), eps=0.01)]) if len(fill) else h]
-        for conv in self.convs:
-            states.append(states[-1] + F.elu(conv(drop(states[-1], SETTINGS.dropout), edge_index)))
-        return self.head(drop(torch.cat(states, 1)[: len(x)], SETTINGS.dropout))
+def pyg_inputs(data: NodeDataModule, sparse: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The three arguments of a ``PlainGAT``, and the labels."""
+    targets, topology = data.graph.nodes[data.graph.target], Topology.from_graph(data.graph)
+    x, y = torch.from_numpy(targets.x.toarray()), torch.tensor(targets.labels.values).long()
+    edge_index = to_undirected(topology.links)
+    to_featureless = edge_index[:, edge_index[0] >= len(x)] - torch.tensor([[len(x)], [0]])
+    fill = to_torch_csr_tensor(to_featureless, size=(topology.num_nodes - len(x), len(x)))
+    return x.to_sparse_csr() if sparse else x, edge_index, fill, y
 
 
 def fit_pyg(data: NodeDataModule, epochs: int, sparse: bool) -> float:
     """The script. Returns its test accuracy."""
-    targets, topology = data.graph.nodes[data.graph.target], Topology.from_graph(data.graph)
-    x, y = torch.from_numpy(targets.x.toarray()), torch.tensor(targets.labels.values).long()
-    x = x.to_sparse_csr() if sparse else x
-    edge_index = to_undirected(topology.links)
-    to_featureless = edge_index[:, edge_index[0] >= len(x)] - torch.tensor([[len(x)], [0]])
-    fill = to_torch_csr_tensor(to_featureless, size=(topology.num_nodes - len(x), len(x)))
-    model = PlainGAT(x.shape[1], len(data.schema.classes))
+    x, edge_index, fill, y = pyg_inputs(data, sparse)
+    model = PlainGAT(x.shape[1], len(data.schema.classes), asdict(SETTINGS))
     optimizer = torch.optim.Adam(
         model.parameters(), SETTINGS.learning_rate, weight_decay=SETTINGS.weight_decay, fused=True
     )

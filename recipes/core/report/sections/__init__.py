@@ -11,10 +11,12 @@ from recipes.core.report.sections.inputs import data, settings
 from recipes.core.report.sections.links import links
 from recipes.core.report.sections.mistakes import mistakes
 from recipes.core.report.sections.scores import scores
+from recipes.core.report.sections.search import search
 from recipes.core.report.sections.training import training
 
 SECTIONS: tuple[Callable[[Evidence], Section | None], ...] = (
     scores,
+    lambda run: search(run.study) if run.study else None,
     data,
     features,
     gates,

@@ -137,7 +137,7 @@ def test_importance_finds_the_setting_that_matters_despite_an_odd_trial_0(report
     section = report(trials)
 
     assert ranking(section)[0] == "lr"
-    assert "best 10 of 99 trials" in section.text
+    assert "best 25 of 99 trials" in section.text
 
 
 def test_importance_sees_a_setting_that_only_gets_trials_pruned(report):

@@ -14,7 +14,8 @@ from recipes.core.report.choices import place_among
 from recipes.core.search.record import StudyRecord, TrialRecord
 
 MIN_TRIALS, MIN_BEST = 20, 5
-BEST_SHARE = 0.1
+BEST_SHARE = 0.25
+"""Optuna takes a tenth, which in a small study is a few near copies of one trial."""
 
 
 class Importance(NamedTuple):

@@ -57,9 +57,9 @@ class NodeDataModule(LightningDataModule):
     Args:
         data: A graph, a name or path for ``load``, or PyG data.
         features: A pipeline's settings or name; or a fitted pipeline, to serve a trained model.
-        split: ``random`` cuts 70/10/20 by the seed. ``published`` takes the split that comes with
-            the data. ``auto`` takes a graph's own split if it has one, and is otherwise random,
-            as it is for the built-in sets other than OGB's.
+        split: ``random`` cuts 70/10/20 by the seed, and ``same_test`` does so with seed 0's test
+            nodes. ``published`` takes the split that comes with the data. ``auto`` takes a graph's
+            own split if it has one, and is otherwise random, as for built-in sets other than OGB's.
         seed: Decides the random split, and the validation set of a given split that lacks one.
         batches: By default, mini-batches are used if the whole graph would not fit in memory.
 

@@ -9,7 +9,7 @@ from zoo.errors import InputError
 from zoo.graph import Graph, Labels, Split
 from zoo.graph.ordering import CUTS, group_numbers, ordered_split
 
-SplitName = Literal["auto", "random", "published"]
+SplitName = Literal["auto", "random", "same_test", "published"]
 
 
 def draw_split(graph: Graph, name: SplitName, seed: int) -> Split:
@@ -22,6 +22,8 @@ def draw_split(graph: Graph, name: SplitName, seed: int) -> Split:
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if name == "same_test":
+        return _redrawn(random_split(labels, 0, nodes.groups), seed, nodes.groups)
     if name == "random" or nodes.split is None:
         return random_split(labels, seed, nodes.groups)
     return complete_split(nodes.split, labels, seed)
@@ -75,6 +77,17 @@ def complete_split(split: Split, labels: Labels, seed: int) -> Split:
                 "Put some there, or use the split 'random'."
             )
     return Split(train, val, test)
+
+
+def _redrawn(split: Split, seed: int, groups: Sequence[str] | None) -> Split:
+    """Keep the test rows, and deal the others again, in whole groups."""
+    if seed == 0:
+        return split
+    rows = np.sort(np.concatenate([split.train, split.val]))
+    numbers = rows if groups is None else group_numbers(groups)[rows]
+    places = np.random.default_rng(seed).permutation(numbers.max() + 1)[numbers]
+    validates = (places <= np.sort(places)[len(split.val) - 1]) & (places < places.max())
+    return Split(rows[~validates], rows[validates], split.test)
 
 
 def _group_split(labels: Labels, seed: int, groups: Sequence[str]) -> Split:

@@ -9,8 +9,8 @@ from datamodules import DATASETS
 from recipes._exits import short_errors
 from zoo.errors import require_choice
 
-TOOLS = ("featurize", "predict")
-"""The commands that train no model of their own."""
+TOOLS = ("featurize", "predict", "search")
+"""The commands that are no recipes."""
 
 
 def commands(*, tools: bool = False) -> dict[str, str]:

@@ -1,11 +1,16 @@
 """LME on a GAT backbone: an LLM's keywords as features."""
 
 from recipes.core import Recipe, main
+from recipes.core.spaces import KEYWORDS, LEARNING
 from zoo.features import FeatureSettings
 from zoo.tasks import ClassifierSettings, NodeClassifier
 
 recipe = Recipe(
-    "lme_gat", NodeClassifier, ClassifierSettings(backbone="gat"), FeatureSettings("keywords")
+    "lme_gat",
+    NodeClassifier,
+    ClassifierSettings(backbone="gat"),
+    FeatureSettings("keywords"),
+    space=KEYWORDS | LEARNING,
 )
 
 if __name__ == "__main__":

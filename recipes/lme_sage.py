@@ -1,11 +1,16 @@
 """LME on a GraphSAGE backbone: an LLM's keywords as features."""
 
 from recipes.core import Recipe, main
+from recipes.core.spaces import KEYWORDS, LEARNING
 from zoo.features import FeatureSettings
 from zoo.tasks import ClassifierSettings, NodeClassifier
 
 recipe = Recipe(
-    "lme_sage", NodeClassifier, ClassifierSettings(backbone="sage"), FeatureSettings("keywords")
+    "lme_sage",
+    NodeClassifier,
+    ClassifierSettings(backbone="sage"),
+    FeatureSettings("keywords"),
+    space=KEYWORDS | LEARNING,
 )
 
 if __name__ == "__main__":

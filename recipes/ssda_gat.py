@@ -1,9 +1,10 @@
 """SSDA on a GAT backbone: learned rewiring and feature reconstruction."""
 
 from recipes.core import Recipe, main
+from recipes.core.spaces import AUGMENTATION, LEARNING
 from zoo.tasks import SSDA, SSDASettings
 
-recipe = Recipe("ssda_gat", SSDA, SSDASettings(backbone="gat"))
+recipe = Recipe("ssda_gat", SSDA, SSDASettings(backbone="gat"), space=AUGMENTATION | LEARNING)
 
 if __name__ == "__main__":
     main(recipe)

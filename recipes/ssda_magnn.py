@@ -1,9 +1,10 @@
 """SSDA on a MAGNN backbone: learned rewiring and feature reconstruction."""
 
 from recipes.core import Recipe, main
+from recipes.core.spaces import AUGMENTATION, LEARNING
 from zoo.tasks import SSDA, SSDASettings
 
-recipe = Recipe("ssda_magnn", SSDA, SSDASettings(backbone="magnn"))
+recipe = Recipe("ssda_magnn", SSDA, SSDASettings(backbone="magnn"), space=AUGMENTATION | LEARNING)
 
 if __name__ == "__main__":
     main(recipe)

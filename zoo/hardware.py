@@ -35,6 +35,12 @@ def total_memory(device: torch.device) -> int:
     return min(psutil.virtual_memory().total, *_cgroup_limits(), 2**63)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an allocation failed. PyTorch has no error of its own for that on the CPU."""
+    on_cpu = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    return on_cpu or isinstance(error, MemoryError | torch.OutOfMemoryError)
+
+
 def _cgroup_limits() -> list[int]:
     """The limits of a container or a cluster job, under cgroups 1 or 2. Ancestors' bind too."""
     limits, root = [], Path("/sys/fs/cgroup")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from recipes.core.recipe import Recipe, RunSettings
     from recipes.core.results import Result
     from recipes.core.running import fit_seed, run
+    from recipes.core.search.searching import tune
     from recipes.core.terminal import printable
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "predict",
     "printable",
     "run",
+    "tune",
 ]
 
 # Imported on first use, so that each command waits only for the libraries that it needs.
@@ -38,6 +40,7 @@ _MODULES = {
     "predict": "prediction",
     "printable": "terminal",
     "run": "running",
+    "tune": "search.searching",
 }
 
 

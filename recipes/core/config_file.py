@@ -60,9 +60,9 @@ def _entries(
 ) -> Iterator[tuple[int, str, yaml.Node]]:
     """Walk the nodes, since a loaded dictionary has lost its lines and its repeated keys."""
     for key, node in mapping.value:
-        if isinstance(node, yaml.MappingNode) and not prefix and key.value in groups:
-            yield from _entries(node, groups, f"{key.value}.")
-        elif prefix or key.value not in groups or _text(node) is not None:
+        if isinstance(node, yaml.MappingNode) and f"{prefix}{key.value}" in groups:
+            yield from _entries(node, groups, f"{prefix}{key.value}.")
+        elif f"{prefix}{key.value}" not in groups or _text(node) is not None:
             yield key.start_mark.line + 1, f"{prefix}{key.value}", node
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from recipes.core.command import Command, Settings
@@ -28,9 +29,9 @@ def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = 
     parser = SettingsParser(command)
     chosen = parser.parse_values(overrides or {})
     if path := chosen.pop("config", None):
-        chosen = _lay_over(read_config(path, parser), chosen)
+        chosen = lay_over(read_config(path, parser), chosen)
     if (preset := chosen.pop("preset", None)) is not None:
-        chosen = _lay_over(parser.parse_values(_preset_values(preset, command, chosen)), chosen)
+        chosen = lay_over(parser.parse_values(_preset_values(preset, command, chosen)), chosen)
     groups = dict(command.groups)
     if "features" in groups:
         chosen["features.llm"] = replace(groups.pop("llm"), **_under("llm", chosen))
@@ -40,7 +41,27 @@ def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = 
     return command.settings_type(**_under("", chosen), **values)
 
 
-def _lay_over(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
+def with_values(settings: RunSettings, values: Mapping[str, Any]) -> RunSettings:
+    """Change some groups' settings to typed values, by dotted name."""
+    stale = {
+        revision: None
+        for name, revision in _REVISIONS.items()
+        if name in values and values[name] != value_of(settings, name)
+    }
+    values = stale | dict(values)
+    if llm := _under("llm", values):
+        values["features.llm"] = replace(value_of(settings, "features.llm"), **llm)
+    prefixes = {name.partition(".")[0] for name in values} - {"llm"}
+    groups = {p: replace(getattr(settings, p), **_under(p, values)) for p in prefixes}
+    return replace(settings, **groups)
+
+
+def value_of(settings: object, name: str) -> Any:
+    """A setting by its dotted name."""
+    return attrgetter(f"features.{name}" if name.startswith("llm.") else name)(settings)
+
+
+def lay_over(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
     """Naming another model leaves the old one's revision behind."""
     replaced = [name for name in _REVISIONS if name in lower and name in upper]
     stale = {_REVISIONS[name] for name in replaced if lower[name] != upper[name]}
@@ -66,6 +87,6 @@ def _preset_values(name: str, command: Command, chosen: dict[str, Any]) -> dict[
     return {key: value for key, value in values.items() if key.partition(".")[0] in groups}
 
 
-def _under(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
+def _under(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
     parts = ((*name.rpartition("."), value) for name, value in values.items())
     return {name: value for group, _, name, value in parts if group == prefix}

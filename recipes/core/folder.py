@@ -199,7 +199,7 @@ def _numbered(stem: str, config: str) -> Iterator[RunFolder]:
 @contextmanager
 def _hold(folder: RunFolder, claim: Claim) -> Iterator[RunFolder]:
     with lock_folder(folder.path):
-        _require_no_users_files(folder, claim)
+        require_no_users_files(folder, claim)
         saved = folder.saved_config
         if not saved:
             write_atomically(folder.config_file, claim.config.encode())
@@ -233,7 +233,8 @@ def lock_folder(path: Path) -> AbstractContextManager[object]:
         ) from error
 
 
-def _require_no_users_files(folder: RunFolder, claim: Claim) -> None:
+def require_no_users_files(folder: RunFolder, claim: Claim) -> None:
+    """Refuse a folder in which a run would replace a file that no run wrote."""
     if folder.saved_config.startswith(CONFIG_MARK):
         # A copy of some run's config.yaml does not make the files beside it a run's.
         in_the_way = [] if folder.has_fits else folder.results

@@ -1,6 +1,7 @@
 """A run's config.yaml as its identity: what may differ between two attempts at one run."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,10 +10,14 @@ import yaml
 from datamodules.batching import BatchSettings, ModeChoice
 from recipes.core.features import uses_llm
 from zoo.features import FeatureSettings
+from zoo.storage import fingerprint
 from zoo.training import DeviceSettings
 
 CONFIG_MARK = "# recipe: "
 """Starts a config.yaml that a run wrote."""
+
+WINNER_MARK = "# search winner: "
+"""Stands in the config.yaml of a run that a search chose."""
 
 _INCIDENTAL = {"llm.batch_size", "llm.device", "llm.timeout", "features.embedding_device"}
 _DEFAULT_LLM = "# The LLM was chosen to suit the hardware.\n"
@@ -23,6 +28,11 @@ def heading(recipe: str, graph: str, features: FeatureSettings) -> str:
     """Comments: the recipe, the graph's fingerprint, and whether the LLM was left to choose."""
     left_open = uses_llm(features) and not (features.llm.name or features.llm.revision)
     return f"{CONFIG_MARK}{recipe}\n# graph: {graph}\n{_DEFAULT_LLM if left_open else ''}"
+
+
+def winner_mark(params: Mapping[str, Any]) -> str:
+    """A comment by which a search knows its own run, and whether that is still the best."""
+    return f"{WINNER_MARK}{fingerprint(dict(sorted(params.items())))}\n"
 
 
 def earlier_llm(saved: str, wanted: str) -> dict[str, Any]:
@@ -71,7 +81,7 @@ def _decisive(config: str) -> dict[str, Any]:
     # An earlier release's file lacks the later settings, and meant their defaults.
     defaults = asdict(FeatureSettings())
     values |= _dotted({"llm": defaults.pop("llm"), "features": defaults})
-    values |= _dotted({"trainer": asdict(DeviceSettings())})
+    values |= _dotted({"trainer": asdict(DeviceSettings()) | {"cuda_graphs": False}})
     values |= _dotted(
         yaml.safe_load(yaml.safe_dump({"batches": asdict(BatchSettings(mode="full"))}))
     )

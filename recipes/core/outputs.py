@@ -11,6 +11,7 @@ from recipes.core.folder import RunFolder
 from recipes.core.recipe import RunSettings
 from recipes.core.results import Result
 from recipes.core.scoring import majority_class
+from recipes.core.search.record import StudyRecord
 from recipes.core.sources import absolute, from_anywhere
 from zoo.graph import Graph, Labels
 from zoo.predictor import Predictor
@@ -76,7 +77,7 @@ class Outputs:
             self.folder.write_baseline(seed, scores)
         return scores
 
-    def write_report(self, result: Result, findings: list[str]) -> None:
+    def write_report(self, result: Result, findings: list[str], study: StudyRecord | None) -> None:
         from recipes.core.report import write_report
 
         if not self.folder.report_file.exists():
@@ -89,6 +90,7 @@ class Outputs:
                 predictor=self.predictor,
                 findings=findings,
                 pipeline=self.data.pipeline,
+                study=study,
             )
 
 

@@ -37,9 +37,9 @@ _IN_WORDS = {
 class SettingsParser:
     """Checks flags and overrides, and returns those that were given, typed, by dotted name."""
 
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: Command, name: str = "") -> None:
         self.groups = tuple(command.groups)
-        self._command = f"python -m recipes.{command.name}"
+        self._command = f"python -m recipes.{name or command.name}"
         known = {f"{p}.{name}" for p, group in command.groups.items() for name in vars(group)}
         self._aliases = {short: name for short, name in ALIASES.items() if name in known}
         shorts = ", ".join(f"--{short} for --{name}" for short, name in self._aliases.items())

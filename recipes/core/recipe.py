@@ -10,6 +10,7 @@ from lightning import LightningModule
 from datamodules.batching import BatchSettings
 from datamodules.splits import SplitName
 from recipes.core.command import feature_groups
+from recipes.core.spaces import LEARNING, Space
 from zoo.errors import require_within
 from zoo.features import FeatureSettings
 from zoo.graph import Schema
@@ -28,6 +29,8 @@ class Recipe:
     features: FeatureSettings = field(default_factory=FeatureSettings)
     trainer: TrainerSettings = field(default_factory=TrainerSettings)
     batches: BatchSettings = field(default_factory=BatchSettings)
+    space: Space = field(default_factory=LEARNING.copy)
+    """What ``recipes.search`` tunes."""
 
     @property
     def settings_type(self) -> type["RunSettings"]:
@@ -49,8 +52,9 @@ class RunSettings:
     text_file: Path | None = None
     """For an OGB set, a file of the papers' MAG ids, titles and abstracts, separated by tabs."""
     split: SplitName = "auto"
-    """random cuts the labelled nodes 70/10/20 by the seed; published takes the data's own split.
-    auto takes OGB's split or your own if there is one, and is otherwise random."""
+    """random cuts the labelled nodes 70/10/20 by the seed; same_test does so with seed 0's test
+    nodes; published takes the data's own split. auto takes OGB's split or your own if there is one,
+    and is otherwise random."""
     seeds: int = 1
     """How many fits to run, with seeds from 0 up."""
     out: Path | None = None

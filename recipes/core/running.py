@@ -20,15 +20,16 @@ from recipes.core.configuration import configure
 from recipes.core.display import feature_summary, graph_summary, result_table
 from recipes.core.features import uses_llm, with_pinned_models
 from recipes.core.folder import Claim, RunFolder, begin_run, claim_folder
-from recipes.core.identity import earlier_llm, earlier_mode, heading
+from recipes.core.identity import earlier_llm, earlier_mode, heading, winner_mark
 from recipes.core.outputs import Outputs
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.results import Result, majority_scores
+from recipes.core.search.record import StudyRecord
 from recipes.core.sources import IN_MEMORY, from_anywhere, lies_within, path_of, short_name
 from recipes.core.terminal import say
 from recipes.core.workers import enlist, require_same_job
 from zoo.errors import InputError
-from zoo.graph import Graph, audit
+from zoo.graph import Graph, Split, audit
 from zoo.progress import showing_on
 from zoo.storage import fingerprint
 from zoo.training import Fit, ProgressReport, Team, find_place, fit, together
@@ -59,25 +60,27 @@ def run(
     place = find_place(settings.trainer)
     trainer = replace(settings.trainer, devices=place.devices, num_nodes=place.num_nodes)
     job = recipe, replace(settings, trainer=trainer), graph, callbacks
-    return together(place, partial(_lead, *job, console or Console()), partial(_follow, *job))
+    return together(place, partial(lead_run, *job, console or Console()), partial(_follow, *job))
 
 
-def _lead(
+def lead_run(
     recipe: Recipe,
     settings: RunSettings,
     given: "Graph | Data | HeteroData | None",
     callbacks: Sequence[Callback],
     console: Console,
     team: Team,
+    study: StudyRecord | None = None,
 ) -> Result:
-    """The whole run, in the one process that holds the folder, prints and writes."""
-    graph = _read_alike(settings, given, team)
-    # Features may take hours, so whatever can be refused is refused first.
-    splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
-    _require_buildable(recipe, settings, graph)
-    _require_data_outlives_overwrite(settings)
-    content = graph.fingerprint()
-    head = heading(recipe.name, content, settings.features)
+    """The whole run, in the one process that holds the folder, prints and writes.
+
+    Args:
+        study: The search that chose these settings.
+    """
+    graph = read_graph(settings, given, team)
+    splits = check_run(recipe, settings, graph)
+    head = heading(recipe.name, graph.fingerprint(), settings.features)
+    head += winner_mark(study.winner.params) if study else ""
     settings = replace(settings, features=with_pinned_models(settings.features))
     claim = _claim(head, settings)
     stem = f"{recipe.name}-{short_name(settings.data)}"
@@ -115,7 +118,7 @@ def _lead(
             if settings.report:
                 baselines = [outputs.text_only_scores(seed) for seed in range(settings.seeds)]
                 result = replace(result, text_only=baselines)
-                outputs.write_report(result, findings)
+                outputs.write_report(result, findings, study)
         except Exception as error:
             error.add_note(
                 f"The fits in {folder.path} are kept: the same command goes on from here, and "
@@ -138,7 +141,7 @@ def _follow(
     team: Team,
 ) -> None:
     """Another device's part: a share of the features, and of each seed that the leader names."""
-    graph = _read_alike(settings, given, team)
+    graph = read_graph(settings, given, team)
     settings = _with_mode(settings, team.share())
     with showing_on(Console(quiet=True)):
         data = _featurise(graph, replace(settings, features=enlist(team)), team)
@@ -168,13 +171,22 @@ def fit_seed(
     )
 
 
-def _read_alike(
+def read_graph(
     settings: RunSettings, given: "Graph | Data | HeteroData | None", team: Team
 ) -> Graph:
+    """The graph to learn from, which is the same in every process."""
     with team.leader_first():
         graph = _read(settings, given).with_labelled_nodes()
     require_same_job(team, settings, graph)
     return graph
+
+
+def check_run(recipe: Recipe, settings: RunSettings, graph: Graph) -> list[Split]:
+    """Refuse what can be refused before the features, which may take hours. Gives the splits."""
+    splits = [draw_split(graph, settings.split, seed) for seed in range(settings.seeds)]
+    _require_buildable(recipe, settings, graph)
+    _require_data_outlives_overwrite(settings)
+    return splits
 
 
 def _featurise(graph: Graph, settings: RunSettings, team: Team) -> NodeDataModule:
@@ -186,7 +198,7 @@ def _featurise(graph: Graph, settings: RunSettings, team: Team) -> NodeDataModul
 
 def _read(settings: RunSettings, given: "Graph | Data | HeteroData | None") -> Graph:
     if given is not None:
-        if settings.table.given or settings.text_file:
+        if settings.data == IN_MEMORY and (settings.table.given or settings.text_file):
             raise InputError(
                 "Settings such as text and label say how to read a file, but a graph was given. "
                 "Leave them out, or pass them to Graph.from_tables."

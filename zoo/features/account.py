@@ -23,6 +23,8 @@ class Account:
     """Sentences that stand alone."""
     gates: dict[str, dict[str, float]] = field(default_factory=dict)
     """By node type, each Prop-GNN channel's mean gate over the texts that are no anchors."""
+    llm_tokens: int = 0
+    """What the LLM would read and write, given an empty cache."""
 
 
 class Laps:

@@ -62,6 +62,8 @@ class Pipeline:
     """Of the latest fit or transform."""
     keywords: dict[str, Keywords] = field(default_factory=dict, repr=False)
     """By node type, the keywords that the fit extracted for each node."""
+    reserved_keywords: int = 0
+    """The longest lists that other pipelines will want, which the fit then asks for at once."""
     _models: OpenModels = field(default_factory=OpenModels, repr=False)
 
     def fit(self, graph: Graph, train: np.ndarray | None = None) -> Self:
@@ -76,7 +78,9 @@ class Pipeline:
     def fit_transform(self, graph: Graph, train: np.ndarray | None = None) -> Graph:
         """Fit and transform, reading each text once."""
         # These models are let go afterwards, since training needs their memory.
-        workshop = Workshop(OpenModels(), graph.layout, train)
+        workshop = Workshop(
+            OpenModels(), graph.layout, train, reserved_keywords=self.reserved_keywords
+        )
         # Numeric columns were asked for by name, so they join whichever features are chosen.
         numeric = self._fit_part("numeric", graph, workshop)
         if self.settings.parts == ("auto",):

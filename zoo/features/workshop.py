@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from zoo.features.account import Account
-from zoo.features.keywords.extraction import Extraction
+from zoo.features.keywords.extraction import Extraction, extract
+from zoo.features.settings import FeatureSettings
 from zoo.graph import Layout
 
 
@@ -30,3 +31,12 @@ class Workshop:
     """By node type: of all texts in a fit, and of the unseen ones in a transform."""
     anchor_keywords: dict[str, list[list[str]]] = field(default_factory=dict)
     """By node type, a list for each node, which is empty unless the node is an anchor."""
+    reserved_keywords: int = 0
+
+    def extract(
+        self, texts: list[str], settings: FeatureSettings, *, keep_loaded: bool = False
+    ) -> Extraction:
+        """Get the texts' keywords, and put their cost on the account."""
+        done = extract(texts, settings, keep_loaded=keep_loaded, reserve=self.reserved_keywords)
+        self.account.llm_tokens += done.needed_tokens
+        return done

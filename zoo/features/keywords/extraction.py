@@ -1,7 +1,7 @@
 """From texts to their keywords."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from zoo.features.keywords.clauses import phrase_key
@@ -33,24 +33,30 @@ class Extraction:
     prompt_tokens: int
     reply_tokens: int
     seconds: float
+    needed_tokens: int
+    """Those that an empty cache would cost. Stored lists may be longer than was asked."""
 
 
 def extract(
-    texts: Sequence[str], settings: FeatureSettings, *, keep_loaded: bool = False
+    texts: Sequence[str], settings: FeatureSettings, *, keep_loaded: bool = False, reserve: int = 0
 ) -> Extraction:
     """Ask the settings' model about each text that the cache has no reply for.
 
     Args:
         keep_loaded: Leave the model in memory for the next such call.
+        reserve: Store lists of this many keywords where they serve smaller counts too, so that
+            later calls need not read the texts again.
 
     Raises:
         InputError: If some text keeps failing.
     """
     model = (_open_and_keep if keep_loaded else open_model)(settings.llm)
     job = GroundedKeywords(settings) if settings.grounded else FreeKeywords(settings)
+    longer = settings.grounded and reserve > settings.num_keywords
+    asking = GroundedKeywords(replace(settings, num_keywords=reserve)) if longer else job
     asked = [text for text in dict.fromkeys(texts) if has_phrase(text)]
     limits = {"max_characters": settings.max_characters, "max_failures": settings.max_failures}
-    outcomes = dict(zip(asked, ask(model, job, asked, **limits), strict=True))
+    outcomes = dict(zip(asked, ask(model, asking, asked, **limits), strict=True))
     by_text = {text: answer for text, answer in outcomes.items() if answer}
     answers = by_text.values()
     lists = {text: job.keywords(answer.reply) for text, answer in by_text.items()}
@@ -65,6 +71,7 @@ def extract(
         prompt_tokens=sum(answer.reply.prompt_tokens for answer in answers),
         reply_tokens=sum(answer.reply.reply_tokens for answer in answers),
         seconds=sum(answer.seconds for answer in answers),
+        needed_tokens=sum(job.tokens(answer.reply) for answer in answers),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from zoo.errors import InputError
 from zoo.features.account import share
 from zoo.features.featurizer import Featurizer, Fitted, State, hash_texts, locate, texts_of, written
-from zoo.features.keywords.extraction import Extraction, extract
+from zoo.features.keywords.extraction import Extraction
 from zoo.features.settings import FeatureSettings
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph, Matrix
@@ -89,7 +89,7 @@ class KeywordFeaturizer(Featurizer):
         self, texts: list[str], node_type: str, settings: FeatureSettings, *, keep_loaded: bool
     ) -> Extraction:
         if node_type not in self.workshop.extractions:
-            extraction = extract(texts, settings, keep_loaded=keep_loaded)
+            extraction = self.workshop.extract(texts, settings, keep_loaded=keep_loaded)
             self.workshop.extractions[node_type] = extraction
             self.workshop.account.notes += extraction_notes(extraction, node_type)
         return self.workshop.extractions[node_type]

@@ -40,6 +40,10 @@ class KeywordJob(Job):
     def keywords(self, reply: Reply) -> list[str]:
         """At most ``count`` keywords, the most important first."""
 
+    def tokens(self, reply: Reply) -> int:
+        """What a model reads and writes for ``count`` keywords."""
+        return reply.prompt_tokens + reply.reply_tokens
+
     def _question(self, text: str) -> Message:
         return {"role": "user", "content": f"{self.instruction}\n\n{text}"}
 
@@ -63,6 +67,11 @@ class GroundedKeywords(KeywordJob):
 
     def keywords(self, reply: Reply) -> list[str]:
         return read_list(reply.text)[: self.count]
+
+    def tokens(self, reply: Reply) -> int:
+        """Of a longer list's tokens, the share that these keywords have of its characters."""
+        used = len(", ".join(self.keywords(reply))) / max(len(reply.text), 1)
+        return reply.prompt_tokens + round(used * reply.reply_tokens)
 
 
 class FreeKeywords(KeywordJob):

@@ -5,7 +5,6 @@ from scipy.sparse import csr_array
 
 from zoo.features.account import Laps, share
 from zoo.features.featurizer import State
-from zoo.features.keywords.extraction import extract
 from zoo.features.keywords.featurizer import extraction_notes
 from zoo.features.prop.anchors import choose_anchors, describe_anchors
 from zoo.features.prop.corpus import Anchors, Corpus
@@ -75,7 +74,7 @@ def _ask(
     flat: FlatGraph, nodes: np.ndarray, state: State, settings: FeatureSettings, workshop: Workshop
 ) -> csr_array:
     """The anchors' keywords, as unit rows in the shared vocabulary."""
-    extraction = extract(flat.texts[nodes].tolist(), settings)
+    extraction = workshop.extract(flat.texts[nodes].tolist(), settings)
     lists, anchor_of = [*extraction.keywords, []], flat.find(state["anchors"])
     for name, span in flat.spans.items():
         if flat.has_text[span].any():

@@ -15,20 +15,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from types import FunctionType
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 
 from zoo.errors import InputError
+from zoo.training.children import send, start_child
 from zoo.training.distributed.meeting import job_name, meet
 from zoo.training.distributed.place import Place
 from zoo.training.distributed.team import Team, abort_collectives
 
 Value = TypeVar("Value")
-
-_CHILD = f"from {__name__} import follow_parent; follow_parent()"
 
 
 def together(place: Place, lead: Callable[[Team], Value], follow: Callable[[Team], Any]) -> Value:
@@ -110,29 +108,15 @@ def _share_of_machine(place: Place) -> Iterator[None]:
 def _child(place: Place, job: str, follow: Callable[[Team], Any]) -> Iterator[subprocess.Popen]:
     with TemporaryFile() as orders:
         try:
-            _ImportablePickler(orders).dump((place, job, follow))
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise InputError(
-                f"The other devices' processes cannot be given this job: {error}. Define the task "
-                "and callbacks in a module that they can import, or start the script by torchrun."
-            ) from error
+            send(orders, (place, job, follow))
+        except InputError as error:
+            error.add_note("Or start the script by torchrun.")
+            raise
         orders.seek(0)
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _CHILD],
-            stdin=orders,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,  # Ctrl-C goes to the parent alone.
-        )
+        child = start_child(follow_parent, stdin=orders)
     with child:
         try:
             yield child
         except BaseException:
             child.kill()
             raise
-
-
-class _ImportablePickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type | FunctionType) and value.__module__ == "__main__":
-            raise pickle.PicklingError(f"{value.__name__} is defined in the script or notebook")
-        return NotImplemented

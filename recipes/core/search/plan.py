@@ -1,0 +1,87 @@
+"""From a recipe and some overrides to what a search will do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import yaml
+
+from recipes.core.config_file import format_config, read_config
+from recipes.core.configuration import configure, lay_over, with_values
+from recipes.core.features import uses_llm
+from recipes.core.identity import CONFIG_MARK
+from recipes.core.recipe import Recipe, RunSettings
+from recipes.core.search.flags import SPACE, SearchParser
+from recipes.core.search.notation import write_range
+from recipes.core.search.settings import SearchSettings
+from recipes.core.search.space import settle_space
+from recipes.core.spaces import Space
+from zoo.errors import InputError
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A search, checked and not yet begun."""
+
+    recipe: Recipe
+    parser: SearchParser
+    search: SearchSettings
+    settings: RunSettings
+    space: Space
+    start: dict[str, Any]
+    """The parameters of trial 0."""
+
+    def settings_of(self, params: Mapping[str, Any]) -> RunSettings:
+        """The settings of a trial."""
+        return with_values(self.settings, self.parser.parse_values(params))
+
+    def config(self, data: str) -> str:
+        """All that decides the trials, as YAML, with some name for the data."""
+        ranges = {name: write_range(distribution) for name, distribution in self.space.items()}
+        own = {"cost_aware": self.search.cost_aware, "space": ranges}
+        settings = format_config(replace(self.settings_of(self.start), data=data))
+        return settings + yaml.safe_dump(own, sort_keys=False, allow_unicode=True)
+
+
+def plan_search(recipe: Recipe, overrides: Mapping[str, Any]) -> Plan:
+    """Lay the overrides over a YAML file, and part the search's settings from the recipe's."""
+    parser = SearchParser(recipe)
+    chosen = parser.parse_values(overrides)
+    fixed = set(chosen)
+    if path := chosen.pop("config", None):
+        written = read_config(path, parser)
+        # A run's own file names every setting, so it only says where to start.
+        of_a_run = (
+            path.read_bytes().startswith(CONFIG_MARK.encode()) and "cost_aware" not in written
+        )
+        kept = {name: v for name, v in written.items() if name.removeprefix(SPACE) not in fixed}
+        if not of_a_run:
+            fixed |= set(written)
+        chosen = lay_over(kept | {n: written[n] for n in written if n in chosen}, chosen)
+    names = [field.name for field in fields(SearchSettings) if field.name in chosen]
+    search = SearchSettings(**{name: chosen.pop(name) for name in names})
+    ranges = [name for name in chosen if name.startswith(SPACE)]
+    own = {name.removeprefix(SPACE): chosen.pop(name) for name in ranges}
+    settings = configure(recipe, chosen)
+
+    def apply(params: Mapping[str, Any]) -> RunSettings:
+        return with_values(settings, parser.parse_values(params))
+
+    space, start = settle_space(recipe.space, own, fixed, settings, apply)
+    _require_sense(search, apply(start))
+    return Plan(recipe, parser, search, settings, space, start)
+
+
+def _require_sense(search: SearchSettings, settings: RunSettings) -> None:
+    if settings.trainer.devices * settings.trainer.num_nodes > 1:
+        raise InputError(
+            "Each trial runs on one device. In place of --trainer.devices give --workers, and in "
+            "place of --trainer.num_nodes give --storage."
+        )
+    if search.cost_aware and not uses_llm(settings.features):
+        raise InputError(
+            "--cost_aware weighs the score against an LLM's tokens, but the features "
+            f"{settings.features.name} use none. Choose keywords or lme_prop, or leave it out."
+        )
+    if search.study and not search.storage:
+        raise InputError("--study names a study in a database. Give --storage too, or use --out.")

@@ -1,0 +1,35 @@
+"""The ranges from which recipes make up their search spaces."""
+
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+Space = dict[str, BaseDistribution]
+"""By the flags' dotted names."""
+
+LEARNING: Space = {
+    "model.learning_rate": FloatDistribution(1e-3, 3e-2, log=True),
+    "model.weight_decay": FloatDistribution(1e-6, 3e-3, log=True),
+    "model.dropout": FloatDistribution(0, 0.8),
+    "model.feature_dropout": FloatDistribution(0.2, 0.9),
+    "model.dense_feature_dropout": FloatDistribution(0, 0.5),
+    "model.hidden_channels": CategoricalDistribution([64, 128, 256]),
+    "model.num_layers": IntDistribution(1, 4),
+    "model.class_balance": FloatDistribution(0, 1),
+}
+
+AUGMENTATION: Space = {
+    "model.perturbation_rate": FloatDistribution(0, 0.5),
+    "model.completion_weight": FloatDistribution(0.1, 0.9),
+    "model.num_views": IntDistribution(1, 5),
+}
+
+KEYWORDS: Space = {"features.num_keywords": CategoricalDistribution([5, 10, 20, 30])}
+
+PROPAGATION: Space = {
+    "features.anchor_ratio": CategoricalDistribution([0.01, 0.02, 0.05, 0.1, 0.2]),
+    "features.num_neighbors": CategoricalDistribution([1, 3, 5, 10]),
+}

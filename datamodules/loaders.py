@@ -47,6 +47,7 @@ class TrainingBatches:
     ) -> None:
         self._whole, self._nodes, self._labels = whole, nodes, labels.values
         self._seed, self._trainer, self._passes = seed, trainer, count()
+        self._only: list[NodeBatch] = []
         ranks = trainer.world_size if trainer else 1
         if len(nodes) < ranks:
             raise InputError(
@@ -65,6 +66,16 @@ class TrainingBatches:
         )
 
     def __iter__(self) -> Iterator[NodeBatch]:
+        if len(self) > 1:
+            return self._batches()
+        # One step is the same in every epoch, and so needs moving to a device only once.
+        self._only = self._only or list(self._batches())
+        return iter(self._only)
+
+    def __len__(self) -> int:
+        return self._epoch.steps
+
+    def _batches(self) -> Iterator[NodeBatch]:
         trainer, epoch, nodes = self._trainer, self._epoch, self._nodes
         if len(self) > 1:
             number = trainer.current_epoch if trainer else next(self._passes)
@@ -72,6 +83,3 @@ class TrainingBatches:
         parts = np.array_split(nodes, epoch.steps * epoch.ranks)
         for part in parts[trainer.global_rank if trainer else 0 :: epoch.ranks]:
             yield self._whole.select(part, self._labels[part], epoch)
-
-    def __len__(self) -> int:
-        return self._epoch.steps

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -40,6 +41,7 @@ class NodeBatch:
         self.nodes = nodes
         self.labels = labels
         self.epoch = epoch
+        self._copies: dict[torch.device, NodeBatch] = {}
 
     @property
     def fan_outs(self) -> tuple[int, ...] | None:
@@ -59,15 +61,22 @@ class NodeBatch:
         return NodeBatch(self.graph, torch.tensor(nodes, dtype=torch.long), known, epoch)
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "NodeBatch":
-        """Move to a device, where the graph is copied only once. Lightning calls this.
+        """Move to a device, where batch and graph are copied only once. Lightning calls this.
 
         A stored graph stays on the CPU, and so do the numbers of its nodes.
         """
-        labels = None if self.labels is None else self.labels.to(device, non_blocking=non_blocking)
-        if self.graph.stored:
-            return NodeBatch(self.graph, self.nodes, labels, self.epoch)
-        nodes = self.nodes.to(device, non_blocking=non_blocking)
-        return NodeBatch(self.graph.to(nodes.device), nodes, labels, self.epoch)
+        device = torch.empty(0, device=device).device  # "cuda" is whichever GPU is current.
+        if device not in self._copies:
+            move = partial(Tensor.to, device=device, non_blocking=non_blocking)
+            with torch.inference_mode(False):
+                labels = None if self.labels is None else move(self.labels)
+                graph, nodes, epoch = self.graph, self.nodes, self.epoch
+                if not graph.stored:
+                    graph, nodes = graph.to(device), move(nodes)
+                if epoch:
+                    epoch = replace(epoch, class_counts=move(epoch.class_counts))
+            self._copies[device] = NodeBatch(graph, nodes, labels, epoch)
+        return self._copies[device]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Features for the nodes that have none, made from their neighbours'."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,22 @@ def fill(
         x: Rows ``[nodes, channels]``, zero where a node has no features.
         score: Attention scores ``[entries, heads]`` for some rows' block; the heads are averaged.
     """
+    plan = partial(_hops, topology, weight, x.dtype)
+    # Without weights, who fills whom depends on the links alone.
+    hops = topology.derive(("hops", x.dtype), lambda: list(plan())) if weight is None else plan()
+    for rows, block, usable in hops:
+        scores = score(rows, block) if score else x.new_zeros(len(usable), 1)
+        shares = edge_softmax(block, scores, usable).mean(1)
+        # A mean shrinks with every neighbour that disagrees, which would mute the busiest nodes.
+        means = F.normalize(aggregate(block, shares, x), eps=0.01)
+        x = x.index_add(0, rows, means.to(x.dtype))
+    return x
+
+
+def _hops(
+    topology: Topology, weight: Tensor | None, dtype: torch.dtype
+) -> Iterator[tuple[Tensor, Block, Tensor]]:
+    """For each hop, the nodes still to fill, their donors, and what each donor weighs."""
     known = topology.attributed
     rows, gaps = _gaps(topology)
     for hop in range(HOPS):
@@ -31,17 +48,12 @@ def fill(
             rows, gaps = _rows_of(topology, ~known)
         if not gaps.block.num_edges:
             break
-        usable = known.index_select(0, gaps.block.col).to(x.dtype)
+        usable = known.index_select(0, gaps.block.col).to(dtype)
         if (entry_weight := gaps.weigh(weight)) is not None:
             usable = usable * entry_weight
-        scores = score(rows, gaps.block) if score else x.new_zeros(len(usable), 1)
-        shares = edge_softmax(gaps.block, scores, usable).mean(1)
-        # A mean shrinks with every neighbour that disagrees, which would mute the busiest nodes.
-        means = F.normalize(aggregate(gaps.block, shares, x), eps=0.01)
-        x = x.index_add(0, rows, means.to(x.dtype))
+        yield rows, gaps.block, usable
         reached = usable.new_zeros(len(rows)).index_add_(0, gaps.block.row, usable.detach()) > 0
         known = known.index_put((rows,), reached)
-    return x
 
 
 def nearest_donors(topology: Topology) -> Adjacency:

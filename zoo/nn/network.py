@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.graph import Schema
+from zoo.nn.backbones.base import goes_in_pieces
 from zoo.nn.batch import GraphTensors
 from zoo.nn.completion import fill
 from zoo.nn.encoder import NodeEncoder
@@ -41,8 +42,12 @@ class NodeNetwork(nn.Module):
     def embed(self, graph: GraphTensors, nodes: Tensor | None = None) -> Tensor:
         """Embeddings of some target nodes, or of all."""
         view = self.view_of(graph)
-        rows = graph.topology.num_targets if nodes is None else nodes
-        return self.encode(self.encoder.project(graph), view, rows)
+        x = self.encoder.project(graph)
+        if nodes is not None and goes_in_pieces(view.topology):
+            return self.encode(x, view, nodes)
+        # Given the nodes, the backbone would wait for a GPU to learn that they are all targets.
+        embeddings = self.encode(x, view, graph.topology.num_targets)
+        return embeddings if nodes is None else embeddings.index_select(0, nodes)
 
     def draw(self, sampler: Sampler, nodes: Tensor, fan_outs: Sequence[int]) -> None:
         """Sample what these nodes' embeddings are made of. The last fan-out serves further hops."""

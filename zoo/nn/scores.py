@@ -11,7 +11,13 @@ def micro_and_macro_f1(answers: Tensor, truth: Tensor, num_classes: int) -> dict
     kind: Final = "multilabel" if truth.ndim == 2 else "multiclass"
     return {
         f"{average}_f1": f1_score(
-            answers, truth, kind, num_classes=num_classes, num_labels=num_classes, average=average
+            answers,
+            truth,
+            kind,
+            num_classes=num_classes,
+            num_labels=num_classes,
+            average=average,
+            validate_args=False,  # Its checks cost as much as the score, and wait for a GPU.
         )
         for average in ("micro", "macro")
     }

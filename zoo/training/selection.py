@@ -4,6 +4,7 @@ import math
 from copy import deepcopy
 from typing import Any
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 
 from zoo.errors import InputError
@@ -36,7 +37,10 @@ class Selection(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         # This precedes the task's own on_train_epoch_end, so the weights are those just validated.
-        logged = {name: value.item() for name, value in trainer.callback_metrics.items()}
+        metrics = trainer.callback_metrics
+        # Each read from a GPU waits for it, so all values come in one.
+        values = torch.stack([value.to(task.device) for value in metrics.values()]).tolist()
+        logged = dict(zip(metrics, values, strict=True))
         logged, index = self.team.share(logged), len(self.history)
         for name, value in logged.items():
             if not math.isfinite(value):
@@ -46,7 +50,7 @@ class Selection(Callback):
                 )
         self.history.append(logged)
         if index == 0 or self._rank(logged) > self._rank(self.best):
-            self.best_index, self.best_weights = index, deepcopy(task.state_dict())
+            self.best_index, self.best_weights = index, _weights_of(task)
         elif self.patience is not None and index - self.best_index >= self.patience:
             trainer.should_stop = True
 
@@ -59,3 +63,11 @@ class Selection(Callback):
 
     def _rank(self, logged: dict[str, float]) -> tuple[float, float]:
         return self.sign * logged[self.monitor], -logged["val/loss"]
+
+
+def _weights_of(task: LightningModule) -> dict[str, Any]:
+    """A copy of the task's state. Cloning a tensor is several times faster than ``deepcopy``."""
+    return {
+        name: value.clone() if isinstance(value, torch.Tensor) else deepcopy(value)
+        for name, value in task.state_dict().items()
+    }

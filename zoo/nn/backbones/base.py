@@ -74,8 +74,7 @@ class Backbone(nn.Module, ABC):
     def forward(self, x: Tensor, topology: Topology, weight: Tensor | None, rows: Rows) -> Tensor:
         """Embed some nodes, given all nodes' ``x`` and a weight per link."""
         read = self.reader(topology, weight)
-        large = topology.num_nodes + topology.num_links > LARGE_GRAPH
-        if topology.piecewise or (large and not torch.is_grad_enabled()):
+        if goes_in_pieces(topology):
             rows = torch.arange(rows, device=x.device) if isinstance(rows, int) else rows
             return self._in_pieces(x, topology, read, rows)
         if isinstance(rows, int):
@@ -137,6 +136,12 @@ class Backbone(nn.Module, ABC):
 
     def _joined(self, states: list[Tensor]) -> Tensor:
         return torch.cat(states, 1) if self.settings.jumping_knowledge else states[-1]
+
+
+def goes_in_pieces(topology: Topology) -> bool:
+    """Whether a pass computes only the rows asked for, rather than all of their types'."""
+    large = topology.num_nodes + topology.num_links > LARGE_GRAPH
+    return topology.piecewise or (large and not torch.is_grad_enabled())
 
 
 def _apply(layer: nn.Module, x: Tensor, inbox: Inbox) -> Tensor:

@@ -1,6 +1,6 @@
 """Node classification with any backbone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
@@ -55,6 +55,8 @@ class NodeClassifier(LightningModule):
     labels_never_empty: Tensor
     threshold: Tensor
     """The logit above which a multi-label node gets a class."""
+    take_step: Callable[[NodeBatch], Tensor] | None = None
+    """Under manual optimisation, what takes a whole training step and returns its loss."""
 
     def __init__(
         self,
@@ -163,7 +165,7 @@ class NodeClassifier(LightningModule):
             self.labels_never_empty &= (
                 epoch.labels_never_empty if epoch else batch.labels.any(1).all()
             )
-        loss = self.loss(batch)
+        loss = (self.take_step or self.loss)(batch)
         self.log_terms({"loss": loss}, batch)
         if self.is_distributed:
             # DDP waits for every gradient, and which weights a step uses depends on its nodes.

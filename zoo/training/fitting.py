@@ -17,6 +17,7 @@ from zoo.errors import InputError
 from zoo.ops import keep_freed_memory
 from zoo.training.distributed import Team
 from zoo.training.distributed.ddp import KeepSigtermHandler, TeamDDP
+from zoo.training.replay import ReplayedSteps
 from zoo.training.resumption import AtomicCheckpointIO, PeriodicSave, Stopwatch
 from zoo.training.selection import Selection
 from zoo.training.settings import TrainerSettings
@@ -85,13 +86,14 @@ def fit(
     saving = [PeriodicSave(state_file, settings.save_seconds, team)] if state_file else []
     saved = state_file if resumes else None
     signals = [KeepSigtermHandler()] if team.place.size > 1 else []
+    replay = [ReplayedSteps()] if settings.cuda_graphs else []
     with _quiet_lightning():
         trainer = Trainer(
             max_epochs=settings.max_epochs,
             accelerator=settings.device_type,
             **_placement(team, settings.device_type),
             precision=settings.precision,
-            callbacks=[*signals, stopwatch, selection, *callbacks, *saving],
+            callbacks=[*signals, *replay, stopwatch, selection, *callbacks, *saving],
             logger=False,
             enable_checkpointing=bool(saving),
             enable_progress_bar=False,

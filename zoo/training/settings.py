@@ -29,6 +29,8 @@ class TrainerSettings(DeviceSettings):
     """bf16-mixed runs the dense layers in bfloat16."""
     save_seconds: float = 10.0
     """Seconds between saves of the state that an interrupted run goes on from."""
+    cuda_graphs: bool = False
+    """Replay a plain classifier's full-batch step as a CUDA graph. It has never run on a GPU."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,6 +50,11 @@ class TrainerSettings(DeviceSettings):
             raise InputError(
                 f"trainer.devices is {self.devices}, but PyTorch finds only {found} CUDA GPUs "
                 "here. Use fewer devices or the accelerator cpu, or check CUDA_VISIBLE_DEVICES."
+            )
+        setup = self.device_type, self.devices * self.num_nodes, self.precision
+        if self.cuda_graphs and setup != ("cuda", 1, "32-true"):
+            raise InputError(
+                "trainer.cuda_graphs needs one CUDA GPU and the precision 32-true. Set it to false."
             )
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
+from zlib import crc32
 
 import optuna
 from optuna import Trial
@@ -19,7 +20,6 @@ from recipes.core.search.record import TrialRecord
 from recipes.core.search.trials import Outcome
 from recipes.core.spaces import Space
 from zoo.errors import InputError
-from zoo.storage import fingerprint
 
 FORMAT = 1
 BEAT_SECONDS = 10
@@ -85,8 +85,7 @@ class Study:
         if total is not None and number >= total:
             return None
         # One seed for all trials would draw the first ones again after a restart.
-        seed = int(fingerprint({"number": number, "owner": self._owner})[:8], 16)
-        self._study.sampler = TPESampler(seed=seed)
+        self._study.sampler = TPESampler(seed=(crc32(self._owner.encode()) + number) % 2**32)
         trial = self._study.ask(space)
         if total is not None and trial.number >= total:  # Another machine took the last one.
             self._put_back(trial.number)

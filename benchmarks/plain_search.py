@@ -109,7 +109,11 @@ def main(folder: Path, worker: int) -> None:
     while len(study.get_trials(deepcopy=False, states=started)) < job.trials:
         trial = study.ask(job.space)
         try:
-            study.tell(trial, job.fit(trial.params, trial).best[0])
+            task = job.fit(trial.params, trial)
+            for step, rung in enumerate(job.rungs):
+                if rung > task.current_epoch:  # It stopped early, and holds its score there.
+                    trial.report(task.best[0], step)
+            study.tell(trial, task.best[0])
         except optuna.TrialPruned:
             study.tell(trial, state=TrialState.PRUNED)
     if worker == 0:

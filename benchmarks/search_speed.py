@@ -4,16 +4,18 @@
     python -m benchmarks.search_speed --device cuda --workers 4 --trials 60
 
 Both are real processes, timed from their start to the end of the winner's refit and test. They
-have the same features, split, epochs, patience, space, first trial and pruner, and the machine's
-cores. The script is handed its features ready, dense or sparse as is faster for it, and does not
-average its weights. Each side's sampler picks its own trials, and those differ in cost, so the
-table also counts the pruned ones.
+have the same features, split, epochs, patience, space and pruner, and the machine's cores. The
+script is handed its features ready, dense or sparse as is faster for it, and does not average its
+weights. Trials differ in cost, so the script starts with the same ones as ours, for as long as TPE
+draws at random. After those each side picks its own, and each prunes by its own scores.
 """
 
+import logging
 import os
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +33,9 @@ from benchmarks.plain_search import Job, journal
 from datamodules import NodeDataModule
 from recipes.classify import recipe
 from recipes.core.search.pruning import make_pruner, rung_epochs
+
+RANDOM_TRIALS = 10
+"""TPE's default number of start-up trials."""
 
 
 def peer_job(data: str, trials: int, epochs: int, device: str) -> Job:
@@ -72,7 +77,7 @@ def run_together(commands: list[list[object]], threads: int) -> float:
             )
             for command in commands
         ]
-        for process in processes:
+        for process in reversed(processes):  # The first waits for the others' trials.
             if process.wait():
                 for other in processes:
                     other.terminate()
@@ -93,11 +98,16 @@ def search_ours(data: str, job: Job, workers: int, folder: Path) -> tuple[float,
     return elapsed, pd.read_csv(folder / "search" / "trials.csv")
 
 
-def search_peer(job: Job, workers: int, folder: Path) -> tuple[float, pd.DataFrame]:
+def search_peer(
+    job: Job, workers: int, folder: Path, ours: pd.DataFrame
+) -> tuple[float, pd.DataFrame]:
     """The same for the script."""
+    # Our search leaves out the settings that do nothing on this data.
+    job = replace(job, space={n: d for n, d in job.space.items() if f"model.{n}" in ours})
     torch.save(job, folder / "job.pt")
     study = optuna.create_study(storage=journal(folder), direction="maximize")
-    study.enqueue_trial({name: job.settings[name] for name in job.space})
+    for trial in ours.head(RANDOM_TRIALS).to_dict("records"):
+        study.enqueue_trial({name: trial[f"model.{name}"] for name in job.space})
     commands = [["benchmarks.plain_search", folder, worker] for worker in range(workers)]
     elapsed = run_together(commands, max(1, torch.get_num_threads() // workers))
     return elapsed, study.trials_dataframe().rename(columns={"value": "score"})
@@ -113,15 +123,14 @@ def main(
         workers: Our processes. The script runs with as many, and with one.
     """
     warnings.simplefilter("ignore")
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    logging.disable(logging.INFO)
     job = peer_job(data, trials, epochs, device)
     layout = "dense" if job.inputs[0].layout == torch.strided else "sparse"
-    contenders = [("tagzoo", workers, partial(search_ours, data))]
-    contenders += [(f"PyG, {layout} features", n, search_peer) for n in sorted({1, workers})]
     columns = "Trials", "Pruned", "Seconds", "Trials/min", "Ours is faster by", "Best val micro-F1"
     print_header("Data", "Contender", "Processes", *columns)
     rates = []
-    for title, processes, search in contenders:
+
+    def measure(title: str, processes: int, search: Callable) -> pd.DataFrame:
         with TemporaryDirectory() as folder:
             elapsed, done = search(job, processes, Path(folder))
         rates.append(60 * len(done) / elapsed)
@@ -129,6 +138,11 @@ def main(
         best = 100 * done.score[done.state == "COMPLETE"].max()
         cells = elapsed, rates[-1], rates[0] / rates[-1], best
         print_row([data, title, *counts, *(f"{value:.1f}" for value in cells)])
+        return done
+
+    ours = measure("tagzoo", workers, partial(search_ours, data))
+    for processes in sorted({1, workers}, reverse=True):
+        measure(f"PyG, {layout} features", processes, partial(search_peer, ours=ours))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from recipes import predict
 from recipes.core import configure
 from recipes.core.export import FEATURIZE
 from recipes.core.parser import SettingsParser
+from recipes.core.search.flags import SearchParser
+from recipes.core.search.plan import plan_search
 
 ROOT = Path(recipes.__file__).parents[1]
 
@@ -27,6 +29,9 @@ def test_the_docs_commands_take_their_flags(words, monkeypatch):
     if name == "predict":
         monkeypatch.setattr("recipes.core.predict", lambda **flags: None)
         predict.main(flags)
+    elif name == "search":
+        recipe = import_module(f"recipes.{flags[0]}").recipe
+        plan_search(recipe, SearchParser(recipe).parse_flags(flags[1:]))
     else:
         command = FEATURIZE if name == "featurize" else import_module(f"recipes.{name}").recipe
         configure(command, SettingsParser(command).parse_flags(flags))

@@ -68,4 +68,5 @@ class SearchParser(SettingsParser):
         try:
             return read_range(text, lambda item: self.parse_values({name: item})[name])
         except InputError as error:
-            raise InputError(f"{SPACE}{name}: {error}") from error
+            hint = "" if FORMS in str(error) else f" {FORMS}"
+            raise InputError(f"{SPACE}{name}: {error}{hint}") from error

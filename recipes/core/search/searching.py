@@ -168,8 +168,6 @@ def _run_trials(
         return now
 
     def show(trial: TrialRecord) -> None:
-        if folder and folder.holds_winner:  # Its report lacks this trial.
-            folder.report_file.unlink(missing_ok=True)
         say(console, trial_line(trial, record()))
 
     if earlier := len(study.finished):
@@ -190,6 +188,8 @@ def _fit_winner(
     params = study.winner.params
     replaces = winner_mark(params) not in folder.saved_config
     settings = replace(plan.settings_of(params), out=folder.path, overwrite=replaces)
+    if settings.report and not replaces:  # It may lack the latest trials.
+        folder.report_file.unlink(missing_ok=True)
     return lead_run(plan.recipe, settings, graph, (), console, Team(), study)
 
 

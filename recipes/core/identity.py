@@ -1,7 +1,7 @@
 """A run's config.yaml as its identity: what may differ between two attempts at one run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -58,13 +58,13 @@ def keywords_of(config: str) -> str | None:
     return found[1] if found else None
 
 
-def difference(saved: str, wanted: str) -> str | None:
+def difference(saved: str, wanted: str, ignoring: Collection[str] = ()) -> str | None:
     """A setting that makes ``saved`` the config of another run; None if it is the same run's."""
     old, new = _decisive(saved), _decisive(wanted)
     new |= _dotted({"llm": earlier_llm(saved, wanted)})
     if "auto" in (old["batches.mode"], new["batches.mode"]):  # One has yet to choose.
         new["batches.mode"] = old["batches.mode"]
-    for name in old | new:
+    for name in (name for name in old | new if name not in ignoring):
         if name not in old:
             return name
         if name not in new or old[name] != new[name]:

@@ -117,6 +117,18 @@ def test_one_extraction_serves_smaller_counts_and_grows_to_larger(empty_cache):
     assert many.keywords[0][:4] == middle.keywords[0] == again.keywords[0]
 
 
+def test_a_reserved_list_is_asked_for_once_and_priced_by_the_part_in_use(empty_cache):
+    few, many = (replace(SMALL, num_keywords=count) for count in (2, 6))
+
+    first = extract([ABSTRACT], few, keep_loaded=True, reserve=6)
+    second = extract([ABSTRACT], many, keep_loaded=True)
+
+    assert first.keywords[0] == second.keywords[0][:2]
+    assert first.seconds == second.seconds
+    assert first.prompt_tokens < first.needed_tokens < second.needed_tokens
+    assert second.needed_tokens == second.prompt_tokens + second.reply_tokens
+
+
 def test_long_texts_are_cut_and_counted(empty_cache):
     cut = replace(SMALL, max_characters=32)
 

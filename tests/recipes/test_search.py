@@ -87,10 +87,14 @@ def test_the_winner_is_an_ordinary_run_that_test_labels_did_not_choose(papers):
         (papers, {"space.model.dropout": "0..0.5"}, "space.model.dropout"),
         (papers, {"model.num_layers": 2}, "space.model.num_layers"),
         (papers, {"seeds": 3}, "seeds: 2"),
+        (papers, {"storage": "sqlite:///studies.db"}, "study"),
     ]:
         with pytest.raises(InputError, match=f"other settings.*{cause}"):
             search(graph, **{"trials": 20, "seeds": 2} | changes)
+    with pytest.raises(InputError, match="need text"):
+        search(papers, features="tfidf", overwrite=True)
     assert pd.read_csv("out/trials.csv").equals(trials)
+    assert Path("out/metrics.json").exists()
     with pytest.raises(InputError, match="no search chose"):
         search(papers, out="plain")
 
@@ -114,15 +118,18 @@ def test_same_test_deals_only_the_other_nodes_afresh(papers, groups):
 
 
 def test_failed_trials_are_recorded_and_if_all_fail_it_says_why(papers):
-    with pytest.raises(InputError, match="All 2 trials failed.*diverged"):
+    with pytest.raises(InputError, match=r"All 2 trials failed.*diverged"):
         search(papers, trials=2, **{"model.learning_rate": 1e30})
     assert list(pd.read_csv("out/trials.csv").state) == ["FAIL", "FAIL"]
 
-    space = {"space.model.learning_rate": [0.01, 1e30]}
-    tuned = search(papers, trials=6, **space)
+    space = {"space.model.learning_rate": [0.01, 1e30], "space.features": ["auto", "tfidf"]}
+    tuned = search(papers, trials=10, **space)
 
-    by_rate = {(t.params["model.learning_rate"], t.state == "FAIL") for t in tuned.study.trials}
-    assert by_rate == {(0.01, False), (1e30, True)}
+    for trial in tuned.study.trials:
+        rate, features = trial.params["model.learning_rate"], trial.params["features.name"]
+        assert ("need text" in trial.reason) == (features == "tfidf")
+        assert ("diverged" in trial.reason) == (features == "auto" and rate > 1)
+    assert len({trial.reason[:10] for trial in tuned.study.trials}) == 3
     assert tuned.result.metrics["val"]["micro_f1"]["mean"] == tuned.study.winner.score
 
 
@@ -140,7 +147,9 @@ class Greedy(NodeClassifier):
 
 
 def test_a_trial_that_runs_out_of_memory_fails_alone(papers):
-    runner = TrialRunner(replace(classify.recipe, task=Greedy), papers, 0, 1)
+    runner = TrialRunner(
+        replace(classify.recipe, task=Greedy), papers, configure(classify.recipe), 0, 1
+    )
     deep, shallow = (configure(classify.recipe, SMALL | {"model.num_layers": n}) for n in (3, 2))
 
     failed, complete = (runner.run(settings, lambda *_: False) for settings in (deep, shallow))
@@ -253,3 +262,16 @@ def test_a_users_file_in_the_way_is_kept(papers):
     with pytest.raises(InputError, match="not from a search"):
         search(papers, overwrite=True)
     assert Path("out/trials.csv").read_text() == "patient,dose\n"
+
+
+def test_a_study_in_format_1_opens_whole_and_goes_on(library):
+    library.to_csv("papers.csv", index=False)
+    shutil.copytree(STORED / "study", "out/study")
+    stored = pd.read_csv(STORED / "trials.csv")
+    again = {"config": "out/study/search.yaml", "data": "papers.csv", "out": "out", "report": False}
+
+    tune(classify.recipe, again | {"trials": len(stored) + 1}, console=QUIET)
+
+    trials = pd.read_csv("out/trials.csv")
+    pd.testing.assert_frame_equal(trials[:-1], stored)
+    assert len(trials) == len(stored) + 1

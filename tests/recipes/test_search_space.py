@@ -43,12 +43,22 @@ def test_a_range_reads_alike_as_a_flag_in_yaml_and_from_a_searchs_own_file(name,
     Path("dotted.yaml").write_text(f"space:\n  {name}: {text}\n")
     Path("nested.yaml").write_text(f"space:\n  {group}:\n    {setting}: {text}\n")
     plan = planned(classify.recipe, f"--space.{name}", text)
-    Path("own.yaml").write_text(plan.config("api-docs"))
+    Path("own.yaml").write_text(plan.config)
 
     assert plan.space[name] == expected
     for file in ("dotted.yaml", "nested.yaml", "own.yaml"):
         again = planned(classify.recipe, "--config", file)
         assert (again.space, again.start) == (plan.space, plan.start)
+
+
+def test_a_range_needs_no_quotes():
+    flags = "--space.model.backbone gcn, gat mlp --space.model.dropout 0..0.3 step 0.1 --trials 3"
+
+    plan = planned(classify.recipe, *flags.split())
+
+    assert plan.space["model.backbone"].choices == ("gcn", "gat", "mlp")
+    assert plan.start["model.dropout"] == 0.3
+    assert "trials: 3" in plan.config
 
 
 def test_any_of_optunas_ranges_survives_being_written():
@@ -111,6 +121,9 @@ def test_settings_that_cannot_matter_are_not_searched():
         (["--space.model.dropout", "{low: 0, high: 1}"], "cannot read"),
         (["--space.model.num_layers", "1.5..3"], "a whole number"),
         (["--space.model.backbone", "gat,cnn"], "one of mlp"),
+        (["--space.model.hidden_channels", "32..256"], "cannot share 33.*step"),
+        (["--space.model.dropout", "0.1..0.5,step=0.15"], "one end to the other"),
+        (["--model.dropout", "0.1..0.5"], "--space.model.dropout"),
         (["--space.seeds", "1..3"], "the same in all trials"),
         (["--trainer.devices", "2"], "--workers"),
         (["--cost_aware"], "use none"),

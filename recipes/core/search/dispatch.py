@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable
 
 from optuna import Trial
+from rich.console import Console
 
 from recipes.core.search.plan import Plan
 from recipes.core.search.pool import GONE, Pool, Progress, Worker
 from recipes.core.search.record import TrialRecord
 from recipes.core.search.study import Study
 from recipes.core.search.trials import Outcome
+from recipes.core.terminal import say
 from zoo.errors import InputError
 
 MOST_REPEATS = 50
@@ -20,11 +22,16 @@ class Dispatcher:
     """Runs trials, and hands each to ``on_trial`` as it ends."""
 
     def __init__(
-        self, plan: Plan, study: Study, pool: Pool, on_trial: Callable[[TrialRecord], None]
+        self,
+        plan: Plan,
+        study: Study,
+        pool: Pool,
+        on_trial: Callable[[TrialRecord], None],
+        console: Console,
     ) -> None:
         self._plan, self._study, self._pool, self._on_trial = plan, study, pool, on_trial
         self._running: dict[Worker, Trial] = {}
-        self._repeats = 0
+        self._repeats, self._console, self._waits = 0, console, False
 
     def run(self, deadline: float) -> None:
         """Past the deadline, which is by ``time.monotonic``, wait only for a first result."""
@@ -56,6 +63,11 @@ class Dispatcher:
     def _employ(self, worker: Worker) -> None:
         while worker.ready and worker not in self._running and not self._exhausted:
             if (trial := self._study.ask(self._plan.space, self._plan.search.total)) is None:
+                if not (self._running or self._waits) and self._study.unfinished(
+                    self._plan.search.total
+                ):
+                    self._waits = True
+                    say(self._console, "Waiting for the trials of other commands.")
                 return
             if outcome := self._start(worker, trial):
                 self._repeats += 1

@@ -1,7 +1,7 @@
 """The dotted names of a search: its recipe's, its own, and ``space.NAME`` for each range."""
 
 import json
-from argparse import SUPPRESS
+from argparse import SUPPRESS, Action
 from collections.abc import Mapping
 from typing import Any, get_type_hints
 
@@ -23,6 +23,13 @@ _UNTUNABLE = {
 }
 
 
+class _Joined(Action):
+    """Takes a range that was typed without quotes, as several words."""
+
+    def __call__(self, parser: Any, given: Any, words: Any, flag: str | None = None) -> None:
+        setattr(given, self.dest, ",".join(word.strip(",") for word in words))
+
+
 class SearchParser(SettingsParser):
     """Gives a distribution for each ``space.NAME``."""
 
@@ -36,7 +43,7 @@ class SearchParser(SettingsParser):
             f"{FORMS} A setting that is given a value leaves the space.",
         )
         for name in [name for name in self._types if "." in name and name not in _UNTUNABLE]:
-            group.add_argument(f"--{SPACE}{name}", help=SUPPRESS)
+            group.add_argument(f"--{SPACE}{name}", nargs="+", action=_Joined, help=SUPPRESS)
             self._types[SPACE + name] = str
         group.add_class_arguments(SearchSettings, as_group=False)
         self._types |= get_type_hints(SearchSettings)
@@ -59,6 +66,10 @@ class SearchParser(SettingsParser):
             else:
                 parsed |= super().parse_values({name: value})
         return parsed
+
+    def _kind(self, name: str) -> str:
+        hint = f" (a range or choices go to --{SPACE}{name})" if SPACE + name in self._types else ""
+        return "a number of seconds" if name == "timeout" else super()._kind(name) + hint
 
     def _range(self, name: str, value: object) -> BaseDistribution:
         if isinstance(value, BaseDistribution):

@@ -1,5 +1,6 @@
 """A search's folder: the winner's run, beside trials.csv and the study."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,9 +17,12 @@ from recipes.core.folder import (
     lock_folder,
     require_no_users_files,
 )
-from recipes.core.identity import WINNER_MARK, difference
+from recipes.core.identity import WINNER_MARK
+from recipes.core.search.plan import other_search
 from recipes.core.search.record import StudyRecord
 from zoo.storage import write_csv
+
+_KEPT = re.compile(rb"COMPLETE|PRUNED")
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,20 @@ class SearchFolder(RunFolder):
     def holds_winner(self) -> bool:
         return WINNER_MARK in self.saved_config
 
+    @property
+    def saved_search(self) -> str:
+        path = self.search_file
+        return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether there is more to keep than failures."""
+        paths = filter(Path.exists, [self.trials_file, self.journal])
+        return self.holds_winner or any(_KEPT.search(path.read_bytes()) for path in paths)
+
     def continues(self, config: str) -> bool:
         """Whether this is the folder of that search."""
-        path = self.search_file
-        return path.is_file() and not difference(path.read_text("utf-8", "replace"), config)
+        return bool(self.saved_search) and not other_search(self.saved_search, config)
 
     def require_room(self, claim: Claim) -> None:
         """Refuse now what would be in the winner's way after hours of trials."""
@@ -57,6 +71,12 @@ class SearchFolder(RunFolder):
             raise TakenError(
                 f"{self.trials_file} is not from a search, and a search needs that name. "
                 "Give another --out, or move it."
+            )
+        changed = self.saved_search and other_search(self.saved_search, claim.config)
+        if changed and self.has_trials and not claim.overwrite:
+            raise TakenError(
+                f"{self.path} holds a search with other settings, data or ranges ({changed}). "
+                "Give another --out, or add --overwrite to replace that search."
             )
         if self.has_fits and not (self.holds_winner or claim.overwrite):
             raise TakenError(

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,10 +18,10 @@ from zoo.errors import InputError
 
 Numeric = FloatDistribution | IntDistribution
 
-FORMS = "Give a range such as 0.1..0.5 or 1e-4..0.1,log, or choices such as 64,128."
+FORMS = "Give a range such as 0.1..0.5, 1e-4..0.1,log or 2..8,step=2, or choices such as 64,128."
 _RANGE = re.compile(
-    r"(?P<low>[-+\de.]*\d)\s*\.\.\s*(?P<high>[-+\de.]+)"
-    r"(?P<log>[\s,]+log)?(?:[\s,]+step\s+(?P<step>[\de.+-]+))?",
+    r"\[?(?P<low>[-+\de.]*\d)\s*\.\.\s*(?P<high>[-+\de.]+)"
+    r"(?P<log>[\s,]+log)?(?:[\s,]+step[\s,=]+(?P<step>[\de.+-]+))?\]?",
     re.IGNORECASE,
 )
 
@@ -39,10 +40,12 @@ def read_range(text: str, typed: Callable[[Any], Any]) -> BaseDistribution:
             raise InputError(f"only numbers have ranges. List the choices, as in {low},{high}.")
         try:
             kind = IntDistribution if isinstance(low, int) else FloatDistribution
-            return kind(low, high, **options)
-        except ValueError as error:
+            with warnings.catch_warnings(action="error"):  # Optuna would shorten the range.
+                return kind(low, high, **options)
+        except (ValueError, UserWarning) as error:
             raise InputError(
-                f"{text} is no range. Put the lower end first, and above 0 on a log scale."
+                f"{text} is no range. Put the lower end first. A log scale must start above 0 and "
+                "have no step, and a step must lead from one end to the other."
             ) from error
     choices = dict.fromkeys(as_choice(typed(item)) for item in _items(text))
     return CategoricalDistribution(list(choices))

@@ -9,12 +9,13 @@ import yaml
 from recipes.core.config_file import format_config, read_config
 from recipes.core.configuration import configure, lay_over, with_values
 from recipes.core.features import uses_llm
-from recipes.core.identity import CONFIG_MARK
+from recipes.core.identity import CONFIG_MARK, difference
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.search.flags import SPACE, SearchParser
 from recipes.core.search.notation import write_range
 from recipes.core.search.settings import SearchSettings
 from recipes.core.search.space import settle_space
+from recipes.core.sources import from_anywhere, short_name
 from recipes.core.spaces import Space
 from zoo.errors import InputError
 
@@ -35,12 +36,26 @@ class Plan:
         """The settings of a trial."""
         return with_values(self.settings, self.parser.parse_values(params))
 
-    def config(self, data: str) -> str:
-        """All that decides the trials, as YAML, with some name for the data."""
+    @property
+    def study_name(self) -> str | None:
+        """In the database, if there is one."""
+        usual = f"{self.recipe.name}-{short_name(self.settings.data)}"
+        return None if self.search.storage is None else self.search.study or usual
+
+    @property
+    def config(self) -> str:
+        """The YAML that repeats this search. The database's URL may hold a password."""
         ranges = {name: write_range(distribution) for name, distribution in self.space.items()}
-        own = {"cost_aware": self.search.cost_aware, "space": ranges}
+        own = {name: getattr(self.search, name) for name in ("trials", "timeout", "cost_aware")}
+        own |= {"study": self.study_name, "space": ranges}
+        data = from_anywhere(self.settings.data)
         settings = format_config(replace(self.settings_of(self.start), data=data))
         return settings + yaml.safe_dump(own, sort_keys=False, allow_unicode=True)
+
+
+def other_search(saved: str, wanted: str) -> str | None:
+    """What sets two configs' searches apart. The same data may lie elsewhere on another machine."""
+    return difference(saved, wanted, ignoring=("data", "text_file", "trials", "timeout"))
 
 
 def plan_search(recipe: Recipe, overrides: Mapping[str, Any]) -> Plan:

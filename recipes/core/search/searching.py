@@ -11,28 +11,30 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
+from optuna.storages import BaseStorage
 from rich.console import Console
 
 from recipes.core.features import uses_llm, with_pinned_models
 from recipes.core.folder import Claim
-from recipes.core.identity import difference, earlier_llm, heading, winner_mark
+from recipes.core.identity import earlier_llm, heading, winner_mark
 from recipes.core.recipe import Recipe
 from recipes.core.results import Result
 from recipes.core.running import check_run, lead_run, read_graph
 from recipes.core.search.dispatch import Dispatcher
 from recipes.core.search.display import space_summary, study_summary, trial_line, why_all_failed
 from recipes.core.search.folder import SearchFolder, hold_folder
-from recipes.core.search.plan import Plan, plan_search
+from recipes.core.search.plan import Plan, other_search, plan_search
 from recipes.core.search.pool import Pool
 from recipes.core.search.record import StudyRecord, TrialRecord
 from recipes.core.search.space import largest
 from recipes.core.search.storage import open_database, open_journal
 from recipes.core.search.study import Study
 from recipes.core.search.trials import TrialRunner
-from recipes.core.sources import IN_MEMORY, from_anywhere, short_name
+from recipes.core.sources import IN_MEMORY, short_name
 from recipes.core.terminal import say
 from zoo.errors import InputError
 from zoo.graph import Graph
+from zoo.progress import showing_on
 from zoo.storage import fingerprint, write_atomically
 from zoo.training import Team
 
@@ -76,7 +78,7 @@ def tune(
     plan = _with_features(plan, with_pinned_models(plan.settings.features))
     settings, search = plan.settings, plan.search
     stem = f"search-{recipe.name}-{short_name(settings.data)}"
-    config = head + plan.config(from_anywhere(settings.data))
+    config = head + plan.config
 
     with ExitStack() as held:
         held.enter_context(_quiet_optuna())
@@ -85,21 +87,30 @@ def tune(
         )
         if folder:
             folder.require_room(Claim(config, settings.overwrite, uses_llm(settings.features)))
-        # Other machines may keep the same data elsewhere.
-        identity = head + replace(plan, settings=replace(settings, text_file=None)).config("")
-        study = held.enter_context(_open_study(plan, folder, identity))
-        llm = replace(settings.features.llm, **earlier_llm(study.config or "", identity))
-        plan = _with_features(plan, replace(settings.features, llm=llm))
-        study.begin(identity, plan.start)
+        study = None
+        if search.storage is not None:  # A database may refuse, so it comes before any deleting.
+            study = _join(plan, held.enter_context(open_database(search.storage)), folder, config)
         if folder:
-            write_atomically(folder.search_file, config.encode())
+            with showing_on(console):
+                _clear_other_search(plan, read, folder, config)
+            study = study or Study(
+                open_journal(folder.journal), "search", "", cost_aware=search.cost_aware
+            )
+        assert study is not None
+        llm = replace(settings.features.llm, **earlier_llm(study.config or "", config))
+        plan = _with_features(plan, replace(settings.features, llm=llm))
+        if folder:
+            write_atomically(folder.search_file, (head + plan.config).encode())
+        study.begin(config, plan.start)
         console.print(space_summary(plan.space))
         record = _run_trials(plan, read, study, folder, began, console)
         if not record.complete:
             raise InputError(why_all_failed(record))
         console.print(study_summary(record))
         if folder is None:
-            say(console, "Another command holds the folder, and fits the winner.")
+            say(
+                console, "Another command held --out. If it has died, rerun this to fit the winner."
+            )
             return Tuned(record, None)
         return Tuned(record, _fit_winner(plan, read, record, folder, console))
 
@@ -118,39 +129,36 @@ def _with_features(plan: Plan, features: Any) -> Plan:
     return replace(plan, settings=replace(plan.settings, features=features))
 
 
-@contextmanager
-def _open_study(plan: Plan, folder: SearchFolder | None, identity: str) -> Iterator[Study]:
-    """Open the study, unless it is another search's. Only a journal is ever replaced."""
-    search, settings = plan.search, plan.settings
-    if search.storage is not None:
-        name = search.study or f"{plan.recipe.name}-{short_name(settings.data)}"
-        place = str(folder.path.resolve()) if folder else secrets.token_hex()
-        owner = fingerprint({"host": socket.gethostname(), "place": place})
-        with open_database(search.storage) as storage:
-            study = Study(storage, name, owner, cost_aware=search.cost_aware)
-            if study.config is not None and (changed := difference(study.config, identity)):
-                raise InputError(
-                    f"The study {name!r} has other settings, data or ranges ({changed}). "
-                    "Give the same, or name another study with --study."
-                )
-            yield study
-        return
-    assert folder is not None
-
-    def opened() -> Study:
-        return Study(open_journal(folder.journal), "search", "", cost_aware=search.cost_aware)
-
-    study = opened()
-    changed = None if study.config is None else difference(study.config, identity)
-    if changed and not settings.overwrite and any(t.state != "FAIL" for t in study.finished):
+def _join(plan: Plan, database: BaseStorage, folder: SearchFolder | None, config: str) -> Study:
+    """Open a shared study, unless it is another search's."""
+    name, place = (
+        str(plan.study_name),
+        str(folder.path.resolve()) if folder else secrets.token_hex(),
+    )
+    owner = fingerprint({"host": socket.gethostname(), "place": place})
+    study = Study(database, name, owner, cost_aware=plan.search.cost_aware)
+    if study.config is not None and (changed := other_search(study.config, config)):
         raise InputError(
-            f"{folder.path} holds a search with other settings, data or ranges ({changed}). "
-            "Give another --out, or add --overwrite to replace that search."
+            f"The study {name!r} has other settings, data or ranges ({changed}). "
+            "Give the same, or name another study with --study."
         )
-    if changed or (settings.overwrite and folder.finished and folder.holds_winner):
+    return study
+
+
+def _clear_other_search(plan: Plan, graph: Graph, folder: SearchFolder, config: str) -> None:
+    """Delete a search that may be replaced, once this one has features: it may fail at those."""
+    repeats = plan.settings.overwrite and folder.finished and folder.holds_winner
+    if repeats or (folder.saved_search and not folder.continues(config)):
+        if folder.has_trials:
+            _runner(plan, graph, 1).data(plan.settings_of(plan.start))
         folder.forget()
-        study = opened()
-    yield study
+    elif not folder.saved_search and folder.has_trials:
+        raise InputError(f"{folder.search_file} is missing. Restore it, or give another --out.")
+
+
+def _runner(plan: Plan, graph: Graph, workers: int) -> TrialRunner:
+    most_keywords = largest(plan.space, "features.num_keywords")
+    return TrialRunner(plan.recipe, graph, plan.settings_of(plan.start), most_keywords, workers)
 
 
 def _run_trials(
@@ -175,9 +183,9 @@ def _run_trials(
     on_gpu = plan.settings.trainer.device_type == "cuda"
     workers = plan.search.workers or (torch.cuda.device_count() if on_gpu else 1)
     workers = min(workers, max(1, (plan.search.total or workers + earlier) - earlier))
-    runner = TrialRunner(plan.recipe, graph, largest(plan.space, "features.num_keywords"), workers)
+    runner = _runner(plan, graph, workers)
     with Pool(runner, workers, on_gpu=on_gpu, quiet=console.quiet) as pool:
-        Dispatcher(plan, study, pool, show).run(began + (plan.search.timeout or math.inf))
+        Dispatcher(plan, study, pool, show, console).run(began + (plan.search.timeout or math.inf))
     return record()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
 
 from recipes.core.configuration import value_of
 from recipes.core.features import uses_llm
@@ -53,11 +53,15 @@ def settle_space(
     start = {name: _nearest(of, as_choice(value_of(settings, name))) for name, of in own.items()}
     variants = [apply(start)]
     for name, distribution in own.items():
+        values = _extremes(distribution)
+        if isinstance(distribution, IntDistribution) and not distribution.single():
+            values.append(distribution.low + distribution.step)  # A width may need a step.
         try:
-            variants += [apply(start | {name: value}) for value in _extremes(distribution)]
+            variants += [apply(start | {name: value}) for value in values]
         except InputError as error:
             raise InputError(
-                f"The range of {name} holds a value that cannot run. {error}"
+                f"The range of {name} holds a value that cannot run. {error} A range may have a "
+                "step, as in 32..256,step=32."
             ) from error
 
     def runs(name: str, value: Any) -> bool:
@@ -81,7 +85,7 @@ def settle_space(
             "Every setting is fixed, so there is nothing to search. Give one a range, as in "
             "--space.model.dropout 0.1..0.6."
         )
-    names = [name for name in declared | own if name in space]
+    names = [name for name in own | declared if name in space]
     return {name: space[name] for name in names}, {name: start[name] for name in names}
 
 
@@ -107,7 +111,7 @@ def _nearest(distribution: BaseDistribution, value: Any) -> Any:
         return min(choices, key=lambda choice: abs(choice - value))
     low, high, step = distribution.low, distribution.high, distribution.step
     value = min(max(value, low), high)
-    return low + step * round((value - low) / step) if step else value
+    return min(round(low + step * round((value - low) / step), 12), high) if step else value
 
 
 def _widened(distribution: BaseDistribution, value: Any) -> BaseDistribution | None:

@@ -38,8 +38,9 @@ def open_database(url: str) -> Iterator[BaseStorage]:
         yield _connect(url)
     except (SQLAlchemyError, StorageInternalError) as error:
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", "")
+        said = " ".join(str(cause).split())
         raise InputError(
-            f"Cannot use the database of --storage. {' '.join(str(cause).split())} Check its URL, "
+            f"Cannot use the database of --storage{said and f' ({said})'}. Check its URL, "
             "such as postgresql://user@host/name, and its server. Finished trials stay there."
         ) from None
 

@@ -8,6 +8,7 @@ import torch
 from optuna import TrialPruned
 
 from datamodules import NodeDataModule
+from recipes.core.features import uses_embedder, uses_llm
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.running import fit_seed
 from recipes.core.search.pruning import Report, Rungs
@@ -36,12 +37,15 @@ class TrialRunner:
     """Fits a recipe under any settings, and never scores the test nodes.
 
     Args:
+        start: The settings of trial 0.
         most_keywords: The longest list that any trial may want.
         workers: How many runners share this machine's memory.
     """
 
-    def __init__(self, recipe: Recipe, graph: Graph, most_keywords: int, workers: int) -> None:
-        self._recipe, self._graph = recipe, graph
+    def __init__(
+        self, recipe: Recipe, graph: Graph, start: RunSettings, most_keywords: int, workers: int
+    ) -> None:
+        self._recipe, self._graph, self._start = recipe, graph, start
         self._most_keywords, self._workers = most_keywords, workers
         self._kept: dict[object, list[NodeDataModule]] = {}
 
@@ -52,7 +56,7 @@ class TrialRunner:
         state: State = "COMPLETE"
         seeded: list[NodeDataModule] = []
         try:
-            seeded = self._data(settings)
+            seeded = self.data(settings)
             for data in seeded:
                 _, fit = fit_seed(self._recipe, settings, data, callbacks=[rungs], test=False)
                 rungs.end_seed(fit.val[settings.monitor])
@@ -65,7 +69,7 @@ class TrialRunner:
                     "--batches.mode sampled."
                 )
                 self._kept.clear()
-            elif seeded and isinstance(error, InputError):
+            elif isinstance(error, InputError) and (seeded or self._has_own_features(settings)):
                 reason = str(error)
             else:
                 raise
@@ -75,7 +79,15 @@ class TrialRunner:
         tokens = seeded[0].pipeline.account.llm_tokens or None
         return Outcome(state, rungs.score, time.monotonic() - start, tokens)
 
-    def _data(self, settings: RunSettings) -> list[NodeDataModule]:
+    def _has_own_features(self, settings: RunSettings) -> bool:
+        """Whether their refusal is this trial's doing, and not that of a server or a download."""
+        features = settings.features
+        return features != self._start.features and not (
+            uses_llm(features) or uses_embedder(features)
+        )
+
+    def data(self, settings: RunSettings) -> list[NodeDataModule]:
+        """Each seed's."""
         key = settings.features, settings.batches
         if (seeded := self._kept.pop(key, None)) is None:
             share = total_memory(torch.device("cpu")) / self._workers

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,10 +17,10 @@ from zoo.nn.batch import Epoch, NodeBatch
 class OneBatch:
     """One ready batch. Every rank gets it whole, and so evaluates as a single process does."""
 
-    def __init__(self, batch: NodeBatch) -> None:
+    def __init__(self, batch: Any) -> None:
         self.batch = batch
 
-    def __iter__(self) -> Iterator[NodeBatch]:
+    def __iter__(self) -> Iterator[Any]:
         yield self.batch
 
     def __len__(self) -> int:

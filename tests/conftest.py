@@ -2,6 +2,7 @@ import json
 import re
 import threading
 from contextlib import suppress
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -142,3 +143,90 @@ def llm_server(start_llm_server, empty_cache):
     server = start_llm_server()
     yield server
     server.stop()
+
+
+TOPICS = {
+    "birds": ["wing", "feather", "nest", "beak", "song", "egg"],
+    "cars": ["wheel", "engine", "brake", "road", "fuel", "gear"],
+    "stars": ["nebula", "orbit", "comet", "galaxy", "planet", "light"],
+}
+FILLER = ["study", "review", "model", "of", "the", "good", "bad", *map(str, range(30))]
+
+
+@pytest.fixture(scope="session")
+def make_encoder(tmp_path_factory):
+    """Saves a tiny random BERT, RoBERTa or DistilBERT with an MLM head, and gives its folder."""
+
+    @cache
+    def make(family="bert", layers=3):
+        import torch
+        from transformers import AutoConfig, AutoModelForMaskedLM, BertTokenizer
+
+        words = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *FILLER]
+        words += [word for own in TOPICS.values() for word in own]
+        sizes = {"vocab_size": len(words), "max_position_embeddings": 80, "pad_token_id": 1}
+        if family == "distilbert":
+            sizes |= {"dim": 32, "n_layers": layers, "n_heads": 4, "hidden_dim": 48}
+        else:
+            sizes |= {"hidden_size": 32, "num_hidden_layers": layers, "num_attention_heads": 4}
+            sizes |= {"intermediate_size": 48}
+        folder = tmp_path_factory.mktemp(family)
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            config = AutoConfig.for_model(family, initializer_range=0.2, **sizes)
+            AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
+        BertTokenizer({word: number for number, word in enumerate(words)}).save_pretrained(folder)
+        return str(folder)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def make_text_graph():
+    """Papers whose words, citations and authors go by topic; and readers' rated reviews of them.
+
+    One paper has no text and one no link, and some citations are mutual or repeated.
+    """
+
+    def make(seed=0, papers=120):
+        rng, topic = np.random.default_rng(seed), np.arange(papers) % 3
+
+        def text(own, extra=()):
+            words = rng.choice(list(TOPICS.values())[own], rng.integers(1, 6))
+            return " ".join([*extra, *words, *rng.choice(FILLER[7:], rng.integers(3))])
+
+        def alike(sources, count):
+            return 3 * rng.integers(count // 3, size=len(sources)) + topic[sources]
+
+        linked = np.repeat(np.arange(papers - 1), 3)
+        cites = np.stack([linked, alike(linked, papers - 3)])
+        liked = rng.integers(2, size=len(linked))
+        reviews = Edges(
+            np.stack([alike(linked, 30), linked]),
+            [
+                text(topic[n], [["bad", "good"][good]])
+                for n, good in zip(linked, liked, strict=True)
+            ],
+            Labels(("1", "5"), liked),
+        )
+        texts = ["", *map(text, topic[1:])]
+        return Graph(
+            {
+                "paper": Nodes(
+                    [f"p{n}" for n in range(papers)], texts, labels=Labels(tuple(TOPICS), topic)
+                ),
+                "author": Nodes([f"a{n}" for n in range(25)]),
+                "reader": Nodes([f"r{n}" for n in range(31)]),
+            },
+            {
+                Relation("paper", "cites", "paper"): Edges(
+                    np.c_[cites, cites[::-1, :40], cites[:, :9]]
+                ),
+                Relation("paper", "by", "author"): Edges(
+                    np.stack([linked, alike(linked, 24)])[:, ::2]
+                ),
+                Relation("reader", "reviews", "paper"): reviews,
+            },
+        )
+
+    return make

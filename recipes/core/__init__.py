@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from recipes.core.running import fit_seed, run
     from recipes.core.search.searching import tune
     from recipes.core.terminal import printable
+    from recipes.core.text.recipe import TextRecipe
 
 __all__ = [
     "Recipe",
     "Result",
     "RunSettings",
+    "TextRecipe",
     "configure",
     "featurize",
     "fit_seed",
@@ -33,6 +35,7 @@ _MODULES = {
     "Recipe": "recipe",
     "Result": "results",
     "RunSettings": "recipe",
+    "TextRecipe": "text.recipe",
     "configure": "configuration",
     "featurize": "export",
     "fit_seed": "running",

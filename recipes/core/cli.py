@@ -8,12 +8,12 @@ from typing import Any
 from recipes._exits import short_errors
 from recipes.core.command import Command
 from recipes.core.parser import SettingsParser
-from recipes.core.recipe import Recipe
 from recipes.core.running import run
+from recipes.core.workflow import AnyRecipe
 from zoo.ops import keep_freed_memory
 
 
-def main(recipe: Recipe, arguments: Sequence[str] | None = None) -> None:
+def main(recipe: AnyRecipe, arguments: Sequence[str] | None = None) -> None:
     """Run a recipe with some flags; by default, the process's."""
     launch(recipe, partial(run, recipe), arguments)
 

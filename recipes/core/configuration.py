@@ -12,11 +12,16 @@ from recipes.core.parser import SettingsParser
 from recipes.core.presets import PRESETS
 from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.table_flags import TABLE_TYPES
+from recipes.core.text.recipe import TextRecipe
 from zoo.errors import require_choice
 from zoo.features import FeatureSettings
 from zoo.graph.tables import TableSettings
 
-_REVISIONS = {"llm.name": "llm.revision", "features.embedding_model": "features.embedding_revision"}
+_REVISIONS = {
+    "model.encoder": "model.revision",
+    "llm.name": "llm.revision",
+    "features.embedding_model": "features.embedding_revision",
+}
 
 
 def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = None) -> Settings:
@@ -30,7 +35,10 @@ def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = 
     chosen = parser.parse_values(overrides or {})
     if path := chosen.pop("config", None):
         chosen = lay_over(read_config(path, parser), chosen)
-    if (preset := chosen.pop("preset", None)) is not None:
+    preset = chosen.pop("preset", None)
+    if isinstance(command, TextRecipe):
+        chosen = lay_over(parser.parse_values(command.underlay(preset, chosen)), chosen)
+    elif preset is not None:
         chosen = lay_over(parser.parse_values(_preset_values(preset, command, chosen)), chosen)
     groups = dict(command.groups)
     if "features" in groups:
@@ -41,7 +49,7 @@ def configure(command: Command[Settings], overrides: Mapping[str, Any] | None = 
     return command.settings_type(**_under("", chosen), **values)
 
 
-def with_values(settings: RunSettings, values: Mapping[str, Any]) -> RunSettings:
+def with_values(settings: Any, values: Mapping[str, Any]) -> Any:
     """Change some groups' settings to typed values, by dotted name."""
     stale = {
         revision: None

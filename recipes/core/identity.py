@@ -24,9 +24,9 @@ _DEFAULT_LLM = "# The LLM was chosen to suit the hardware.\n"
 _KEYWORDS_LINE = re.compile(r"^# keywords: (\w+)$", re.MULTILINE)
 
 
-def heading(recipe: str, graph: str, features: FeatureSettings) -> str:
+def heading(recipe: str, graph: str, features: FeatureSettings | None = None) -> str:
     """Comments: the recipe, the graph's fingerprint, and whether the LLM was left to choose."""
-    left_open = uses_llm(features) and not (features.llm.name or features.llm.revision)
+    left_open = features and uses_llm(features) and not (features.llm.name or features.llm.revision)
     return f"{CONFIG_MARK}{recipe}\n# graph: {graph}\n{_DEFAULT_LLM if left_open else ''}"
 
 
@@ -77,7 +77,7 @@ def _decisive(config: str) -> dict[str, Any]:
         tree = yaml.safe_load(config)
     except (yaml.YAMLError, ValueError):
         tree = None
-    values = dict(re.findall(r"^# (recipe|graph): (.*)$", config, re.MULTILINE))
+    values = dict(re.findall(r"^# (recipe|graph|start): (.*)$", config, re.MULTILINE))
     # An earlier release's file lacks the later settings, and meant their defaults.
     defaults = asdict(FeatureSettings())
     values |= _dotted({"llm": defaults.pop("llm"), "features": defaults})

@@ -21,6 +21,7 @@ ALIASES = {
     "llm": "llm.name",
     "llm-url": "llm.url",
     "monitor": "trainer.monitor",
+    "task": "task.name",
 }
 
 _IN_WORDS = {
@@ -51,7 +52,11 @@ class SettingsParser:
             exit_on_error=False,
         )
         parser.add_argument("--config", type=Path | None, help="A YAML file of these settings.")
-        parser.add_argument("--preset", type=str | None, help=f"One of: {', '.join(PRESETS)}.")
+        parser.add_argument(
+            "--preset",
+            type=str | None,
+            help=f"One of: {', '.join(getattr(command, 'presets', PRESETS))}.",
+        )
         self._types: dict[str, Any] = {"config": Path, "preset": str}
         nested = {"table", *self.groups}
         names = parser.add_class_arguments(command.settings_type, as_group=False, skip=nested)
@@ -63,7 +68,7 @@ class SettingsParser:
             group = parser.add_argument_group(prefix)
             group.add_class_arguments(type(defaults), prefix, as_group=False, skip=nested)
             for name, hint in get_type_hints(type(defaults)).items():
-                if name not in nested:
+                if name in vars(defaults) and name not in nested:
                     parser.set_defaults({f"{prefix}.{name}": getattr(defaults, name)})
                     self._types[f"{prefix}.{name}"] = hint
 

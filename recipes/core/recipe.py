@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lightning import LightningModule
 
@@ -17,6 +17,9 @@ from zoo.graph import Schema
 from zoo.graph.tables import TableSettings
 from zoo.tasks import ClassifierSettings
 from zoo.training import TrainerSettings
+
+if TYPE_CHECKING:
+    from recipes.core.workflow import Workflow
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,12 @@ class Recipe:
         return RunSettings
 
     @property
+    def workflow(self) -> "Workflow":
+        from recipes.core.node_workflow import NodeWorkflow  # It imports this module.
+
+        return NodeWorkflow(self)
+
+    @property
     def groups(self) -> dict[str, Any]:
         """The defaults behind each prefix of the dotted names."""
         own = {"model": self.model, "trainer": self.trainer, "batches": self.batches}
@@ -44,8 +53,8 @@ class Recipe:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings:
-    """What to run."""
+class CommonSettings:
+    """What every recipe is told."""
 
     data: str = "api-docs"
     """A table, a folder of tables, or a built-in data set; python -m recipes lists those."""
@@ -64,13 +73,19 @@ class RunSettings:
     report: bool = True
     """Write report.html and fit the text-only baseline."""
     table: TableSettings = field(default_factory=TableSettings)
-    features: FeatureSettings
-    model: ClassifierSettings
     trainer: TrainerSettings
-    batches: BatchSettings = field(default_factory=BatchSettings)
 
     def __post_init__(self) -> None:
         require_within("seeds", self.seeds, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(CommonSettings):
+    """What to run."""
+
+    features: FeatureSettings
+    model: ClassifierSettings
+    batches: BatchSettings = field(default_factory=BatchSettings)
 
     @property
     def monitor(self) -> str:

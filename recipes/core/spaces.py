@@ -1,5 +1,7 @@
 """The ranges from which recipes make up their search spaces."""
 
+from typing import Any
+
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -33,3 +35,25 @@ PROPAGATION: Space = {
     "features.anchor_ratio": CategoricalDistribution([0.01, 0.02, 0.05, 0.1, 0.2]),
     "features.num_neighbors": CategoricalDistribution([1, 3, 5, 10]),
 }
+
+LANGUAGE_MODEL: Space = {
+    "model.learning_rate": FloatDistribution(1e-5, 3e-4, log=True),
+    "model.new_learning_rate": FloatDistribution(1e-4, 3e-2, log=True),
+    "model.temperature": FloatDistribution(0.02, 0.2, log=True),
+    "model.dropout": CategoricalDistribution([0.0, 0.1]),
+}
+
+NEIGHBOURS: Space = {"model.num_neighbors": IntDistribution(2, 8)}
+
+
+def largest(space: Space, name: str) -> int:
+    """The highest value of a whole-numbered setting, or 0 if it is not searched."""
+    return max(extremes(space[name])) if name in space else 0
+
+
+def extremes(distribution: BaseDistribution) -> list[Any]:
+    """A range's two ends, or all choices."""
+    if isinstance(distribution, CategoricalDistribution):
+        return list(distribution.choices)
+    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    return [distribution.low, distribution.high]

@@ -11,6 +11,7 @@ import pytest
 
 import recipes
 from recipes.__main__ import commands
+from recipes.core import Recipe, TextRecipe
 from recipes.core.features import uses_llm
 from zoo.llm import LLMSettings
 
@@ -20,10 +21,25 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=commands())
+RECIPES = {name: import_module(f"recipes.{name}").recipe for name in commands()}
+
+
+@pytest.fixture(params=[name for name in RECIPES if isinstance(RECIPES[name], TextRecipe)])
+def text_recipe(request, make_encoder):
+    """Every graph language model, on a tiny encoder and for a few steps."""
+    recipe = RECIPES[request.param]
+    return replace(
+        recipe,
+        model=replace(recipe.model, encoder=make_encoder(), max_tokens=12),
+        trainer=replace(recipe.trainer, max_epochs=2, precision="32-true"),
+        batches=replace(recipe.batches, size=16, steps=3),
+    )
+
+
+@pytest.fixture(params=[name for name in RECIPES if isinstance(RECIPES[name], Recipe)])
 def recipe(request):
-    """Every recipe. One that needs an LLM asks the mock server."""
-    recipe = import_module(f"recipes.{request.param}").recipe
+    """Every node recipe. One that needs an LLM asks the mock server."""
+    recipe = RECIPES[request.param]
     if not uses_llm(recipe.features):
         return recipe
     llm = LLMSettings("mock", request.getfixturevalue("llm_server").url)

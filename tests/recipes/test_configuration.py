@@ -102,7 +102,9 @@ def test_bad_yaml_is_refused_with_its_place(content, message):
         from_yaml(content)
 
 
-@pytest.mark.parametrize("name", [name for name in commands() if not name.startswith("lme_")])
+@pytest.mark.parametrize(
+    "name", [name for name in commands() if name.startswith(("classify", "ssda_"))]
+)
 def test_the_thesis_preset_gives_ssda_and_its_baseline_the_same_backbone(name):
     recipe = import_module(f"recipes.{name}").recipe
     thesis = {"preset": "thesis", "data": "imdb"}

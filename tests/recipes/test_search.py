@@ -148,7 +148,7 @@ class Greedy(NodeClassifier):
 
 def test_a_trial_that_runs_out_of_memory_fails_alone(papers):
     runner = TrialRunner(
-        replace(classify.recipe, task=Greedy), papers, configure(classify.recipe), 0, 1
+        replace(classify.recipe, task=Greedy), papers, configure(classify.recipe), {}, 1
     )
     deep, shallow = (configure(classify.recipe, SMALL | {"model.num_layers": n}) for n in (3, 2))
 

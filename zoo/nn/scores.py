@@ -21,3 +21,10 @@ def micro_and_macro_f1(answers: Tensor, truth: Tensor, num_classes: int) -> dict
         )
         for average in ("micro", "macro")
     }
+
+
+def ranking_scores(ranks: Tensor) -> dict[str, Tensor]:
+    """Score the true answers' ranks, counted from 1."""
+    ranks = ranks.float()
+    gains = {"prec_at_1": (ranks == 1).float(), "mrr": 1 / ranks, "ndcg": 1 / (1 + ranks).log2()}
+    return {name: gain.mean() for name, gain in gains.items()}

@@ -27,7 +27,7 @@ from zoo.predictor.field import receptive_field
 from zoo.predictor.indexed import IndexedGraph
 from zoo.predictor.model import Model, frozen_network
 from zoo.predictor.suggestions import suggest_edges
-from zoo.storage.checkpoint import MANIFEST
+from zoo.storage.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
     from zoo.tasks import NodeClassifier
@@ -112,16 +112,10 @@ class Predictor:
     @classmethod
     def load(cls, folder: str | PathLike[str], llm_url: str | None = None) -> Self:
         """Open a checkpoint, or the one in a run's folder, as ``zoo.load`` does."""
-        for place in (Path(folder), Path(folder, "checkpoint")):
-            if (place / MANIFEST).exists():
-                model = Model.load(place)
-                if llm_url is not None:
-                    model = replace(model, pipeline=model.pipeline.served_from(llm_url))
-                return cls(model)
-        raise InputError(
-            f"There is no checkpoint in {folder}: it has no {MANIFEST} or checkpoint/{MANIFEST}. "
-            "Give the folder of a finished run."
-        )
+        model = Model.load(find_checkpoint(folder))
+        if llm_url is not None:
+            model = replace(model, pipeline=model.pipeline.served_from(llm_url))
+        return cls(model)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a checkpoint atomically, in place of any that the folder holds."""

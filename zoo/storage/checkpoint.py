@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def write_checkpoint(
 
 def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Return the values and arrays, having checked that both are as they were written."""
-    manifest = _read_manifest(folder)
+    manifest = read_manifest(folder)
     name = _arrays_name(manifest)
     packed = _read(folder, name)
     if _sha256(packed) != manifest["weights_sha256"]:
@@ -58,6 +59,17 @@ def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]
     return manifest, arrays
 
 
+def find_checkpoint(folder: str | PathLike[str]) -> Path:
+    """The folder itself, or the checkpoint in a run's folder."""
+    for place in (Path(folder), Path(folder, "checkpoint")):
+        if (place / MANIFEST).exists():
+            return place
+    raise InputError(
+        f"There is no checkpoint in {folder}: it has no {MANIFEST} or checkpoint/{MANIFEST}. "
+        "Give the folder of a finished run."
+    )
+
+
 def damaged(folder: Path, cause: str) -> InputError:
     """The refusal of a checkpoint that is not as it was written."""
     return InputError(
@@ -66,7 +78,8 @@ def damaged(folder: Path, cause: str) -> InputError:
     )
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The values alone, checked."""
     content = _read(folder, MANIFEST)
     try:
         manifest = json.loads(content)

@@ -92,7 +92,7 @@ def fit(
             max_epochs=settings.max_epochs,
             accelerator=settings.device_type,
             **_placement(team, settings.device_type),
-            precision=settings.precision,
+            precision=settings.decided_precision,
             callbacks=[*signals, *replay, stopwatch, selection, *callbacks, *saving],
             logger=False,
             enable_checkpointing=bool(saving),

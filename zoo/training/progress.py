@@ -1,6 +1,7 @@
 """Showing how far a fit is."""
 
 import time
+from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
 from rich.console import Console
@@ -18,6 +19,7 @@ class ProgressReport(Callback):
         self.title = title
         self.console = console or Console()
         self._last_line = time.monotonic()
+        self._scores = ""
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -37,20 +39,31 @@ class ProgressReport(Callback):
         if trainer.current_epoch:
             self._say(f"resuming after epoch {trainer.current_epoch}")
 
+    def on_train_batch_end(
+        self, trainer: Trainer, task: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if (steps := trainer.num_training_batches) > 1:
+            epoch = trainer.current_epoch
+            status = f"epoch {epoch + 1}/{trainer.max_epochs}  step {batch_idx + 1}/{steps}"
+            self._show(trainer, epoch + (batch_idx + 1) / steps, f"{status}  {self._scores}")
+
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         epoch, logged = trainer.current_epoch + 1, trainer.callback_metrics
         shown = [f"{name} {logged[name]:.3f}" for name in ("train/loss", _monitor(trainer, task))]
-        status = "  ".join([f"epoch {epoch}/{trainer.max_epochs}", *shown])
-        if self.console.is_interactive:
-            self._bar.update(self._row, completed=epoch, total=trainer.max_epochs, status=status)
-        elif time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
-            self._say(status)
+        self._scores = "  ".join(shown)
+        self._show(trainer, epoch, f"epoch {epoch}/{trainer.max_epochs}  {self._scores}")
 
     def on_fit_end(self, trainer: Trainer, task: LightningModule) -> None:
         self._bar.live.stop()
 
     def on_exception(self, trainer: Trainer, task: LightningModule, error: BaseException) -> None:
         self._bar.live.stop()
+
+    def _show(self, trainer: Trainer, epochs: float, status: str) -> None:
+        if self.console.is_interactive:
+            self._bar.update(self._row, completed=epochs, total=trainer.max_epochs, status=status)
+        elif time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._say(status.rstrip())
 
     def _say(self, status: str) -> None:
         self.console.out(f"{self.title}: {status}", highlight=False)

@@ -6,11 +6,12 @@ from typing import Literal, get_args
 import torch
 
 from zoo.errors import InputError, require_choice, require_within
+from zoo.hardware import quickest_dtype
 from zoo.training.distributed import DeviceSettings
 
 Accelerator = Literal["auto", "cpu", "cuda"]
-Monitor = Literal["micro_f1", "macro_f1", "loss"]
-Precision = Literal["32-true", "bf16-mixed"]
+Monitor = Literal["micro_f1", "macro_f1", "prec_at_1", "mrr", "ndcg", "recall_at_50", "loss"]
+Precision = Literal["auto", "32-true", "bf16-mixed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class TrainerSettings(DeviceSettings):
     accelerator: Accelerator = "auto"
     """Where to train. auto takes a CUDA GPU if there is one."""
     precision: Precision = "32-true"
-    """bf16-mixed runs the dense layers in bfloat16."""
+    """bf16-mixed runs the dense layers in bfloat16; auto does where the hardware has it."""
     save_seconds: float = 10.0
     """Seconds between saves of the state that an interrupted run goes on from."""
     cuda_graphs: bool = False
@@ -63,3 +64,10 @@ class TrainerSettings(DeviceSettings):
         if self.accelerator == "auto":
             return "cuda" if torch.cuda.is_available() else "cpu"
         return self.accelerator
+
+    @property
+    def decided_precision(self) -> Literal["32-true", "bf16-mixed"]:
+        if self.precision != "auto":
+            return self.precision
+        native = quickest_dtype(torch.device(self.device_type)) == torch.bfloat16
+        return "bf16-mixed" if native else "32-true"

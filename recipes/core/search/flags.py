@@ -8,9 +8,9 @@ from typing import Any, get_type_hints
 from optuna.distributions import BaseDistribution
 
 from recipes.core.parser import SettingsParser
-from recipes.core.recipe import Recipe
 from recipes.core.search.notation import FORMS, read_range, write_range
 from recipes.core.search.settings import SearchSettings
+from recipes.core.workflow import AnyRecipe
 from zoo.errors import InputError
 
 SPACE = "space."
@@ -20,6 +20,13 @@ _UNTUNABLE = {
     "trainer.monitor",
     "trainer.accelerator",
     "llm.url",
+    # Trials must be scored alike.
+    "task.name",
+    "task.relations",
+    "task.candidates",
+    "task.val_queries",
+    "task.test_queries",
+    "task.unseen_share",
 }
 
 
@@ -33,7 +40,7 @@ class _Joined(Action):
 class SearchParser(SettingsParser):
     """Gives a distribution for each ``space.NAME``."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: AnyRecipe) -> None:
         super().__init__(recipe, f"search {recipe.name}")
         self.groups += ("space", *(SPACE + group for group in self.groups))
         declared = "; ".join(f"{name} {write_range(of)}" for name, of in recipe.space.items())

@@ -8,15 +8,14 @@ import yaml
 
 from recipes.core.config_file import format_config, read_config
 from recipes.core.configuration import configure, lay_over, with_values
-from recipes.core.features import uses_llm
 from recipes.core.identity import CONFIG_MARK, difference
-from recipes.core.recipe import Recipe, RunSettings
 from recipes.core.search.flags import SPACE, SearchParser
 from recipes.core.search.notation import write_range
 from recipes.core.search.settings import SearchSettings
 from recipes.core.search.space import settle_space
 from recipes.core.sources import from_anywhere, short_name
 from recipes.core.spaces import Space
+from recipes.core.workflow import AnyRecipe
 from zoo.errors import InputError
 
 
@@ -24,15 +23,15 @@ from zoo.errors import InputError
 class Plan:
     """A search, checked and not yet begun."""
 
-    recipe: Recipe
+    recipe: AnyRecipe
     parser: SearchParser
     search: SearchSettings
-    settings: RunSettings
+    settings: Any
     space: Space
     start: dict[str, Any]
     """The parameters of trial 0."""
 
-    def settings_of(self, params: Mapping[str, Any]) -> RunSettings:
+    def settings_of(self, params: Mapping[str, Any]) -> Any:
         """The settings of a trial."""
         return with_values(self.settings, self.parser.parse_values(params))
 
@@ -58,7 +57,7 @@ def other_search(saved: str, wanted: str) -> str | None:
     return difference(saved, wanted, ignoring=("data", "text_file", "trials", "timeout"))
 
 
-def plan_search(recipe: Recipe, overrides: Mapping[str, Any]) -> Plan:
+def plan_search(recipe: AnyRecipe, overrides: Mapping[str, Any]) -> Plan:
     """Lay the overrides over a YAML file, and part the search's settings from the recipe's."""
     parser = SearchParser(recipe)
     chosen = parser.parse_values(overrides)
@@ -79,24 +78,24 @@ def plan_search(recipe: Recipe, overrides: Mapping[str, Any]) -> Plan:
     own = {name.removeprefix(SPACE): chosen.pop(name) for name in ranges}
     settings = configure(recipe, chosen)
 
-    def apply(params: Mapping[str, Any]) -> RunSettings:
+    def apply(params: Mapping[str, Any]) -> Any:
         return with_values(settings, parser.parse_values(params))
 
     space, start = settle_space(recipe.space, own, fixed, settings, apply)
-    _require_sense(search, apply(start))
+    _require_sense(recipe, search, apply(start))
     return Plan(recipe, parser, search, settings, space, start)
 
 
-def _require_sense(search: SearchSettings, settings: RunSettings) -> None:
+def _require_sense(recipe: AnyRecipe, search: SearchSettings, settings: Any) -> None:
     if settings.trainer.devices * settings.trainer.num_nodes > 1:
         raise InputError(
             "Each trial runs on one device. In place of --trainer.devices give --workers, and in "
             "place of --trainer.num_nodes give --storage."
         )
-    if search.cost_aware and not uses_llm(settings.features):
+    if search.cost_aware and not recipe.workflow.uses_llm(settings):
         raise InputError(
-            "--cost_aware weighs the score against an LLM's tokens, but the features "
-            f"{settings.features.name} use none. Choose keywords or lme_prop, or leave it out."
+            "--cost_aware weighs the score against an LLM's tokens, but these settings use none. "
+            "Choose the features keywords or lme_prop, or leave it out."
         )
     if search.study and not search.storage:
         raise InputError("--study names a study in a database. Give --storage too, or use --out.")

@@ -14,10 +14,8 @@ import torch
 from optuna.storages import BaseStorage
 from rich.console import Console
 
-from recipes.core.features import uses_llm, with_pinned_models
 from recipes.core.folder import Claim
-from recipes.core.identity import earlier_llm, heading, winner_mark
-from recipes.core.recipe import Recipe
+from recipes.core.identity import winner_mark
 from recipes.core.results import Result
 from recipes.core.running import check_run, lead_run, read_graph
 from recipes.core.search.dispatch import Dispatcher
@@ -26,12 +24,12 @@ from recipes.core.search.folder import SearchFolder, hold_folder
 from recipes.core.search.plan import Plan, other_search, plan_search
 from recipes.core.search.pool import Pool
 from recipes.core.search.record import StudyRecord, TrialRecord
-from recipes.core.search.space import largest
 from recipes.core.search.storage import open_database, open_journal
 from recipes.core.search.study import Study
 from recipes.core.search.trials import TrialRunner
 from recipes.core.sources import IN_MEMORY, short_name
 from recipes.core.terminal import say
+from recipes.core.workflow import AnyRecipe
 from zoo.errors import InputError
 from zoo.graph import Graph
 from zoo.progress import showing_on
@@ -52,7 +50,7 @@ class Tuned:
 
 
 def tune(
-    recipe: Recipe,
+    recipe: AnyRecipe,
     overrides: Mapping[str, Any] | None = None,
     *,
     graph: "Graph | Data | HeteroData | None" = None,
@@ -71,11 +69,11 @@ def tune(
     plan = plan_search(
         recipe, {**(overrides or {}), **({} if graph is None else {"data": IN_MEMORY})}
     )
-    read = read_graph(plan.settings, graph, Team())
+    workflow, read = recipe.workflow, read_graph(recipe, plan.settings, graph, Team())
     plan = _with_one_test_set(plan, read, console)
     check_run(recipe, plan.settings_of(plan.start), read)
-    head = heading(recipe.name, read.fingerprint(), plan.settings.features)
-    plan = _with_features(plan, with_pinned_models(plan.settings.features))
+    head = workflow.heading(plan.settings, read)
+    plan = replace(plan, settings=workflow.pinned(plan.settings))
     settings, search = plan.settings, plan.search
     stem = f"search-{recipe.name}-{short_name(settings.data)}"
     config = head + plan.config
@@ -86,7 +84,7 @@ def tune(
             hold_folder(settings.out, stem, config, shared=search.storage is not None)
         )
         if folder:
-            folder.require_room(Claim(config, settings.overwrite, uses_llm(settings.features)))
+            folder.require_room(Claim(config, settings.overwrite, workflow.uses_llm(settings)))
         study = None
         if search.storage is not None:  # A database may refuse, so it comes before any deleting.
             study = _join(plan, held.enter_context(open_database(search.storage)), folder, config)
@@ -97,8 +95,8 @@ def tune(
                 open_journal(folder.journal), "search", "", cost_aware=search.cost_aware
             )
         assert study is not None
-        llm = replace(settings.features.llm, **earlier_llm(study.config or "", config))
-        plan = _with_features(plan, replace(settings.features, llm=llm))
+        if study.config:
+            plan = replace(plan, settings=workflow.continued(settings, study.config, config))
         if folder:
             write_atomically(folder.search_file, (head + plan.config).encode())
         study.begin(config, plan.start)
@@ -118,15 +116,11 @@ def tune(
 def _with_one_test_set(plan: Plan, graph: Graph, console: Console) -> Plan:
     """One seed's random test nodes are another's training nodes, which would guide the search."""
     settings = plan.settings
-    own = graph.nodes[graph.target].split is not None
+    own = plan.recipe.workflow.has_own_split(settings, graph)
     if settings.seeds == 1 or settings.split not in ("random", *(() if own else ("auto",))):
         return plan
-    say(console, "All seeds share seed 0's test nodes (--split same_test), so no trial sees them.")
+    say(console, "All seeds share seed 0's test set (--split same_test), so no trial sees it.")
     return replace(plan, settings=replace(settings, split="same_test"))
-
-
-def _with_features(plan: Plan, features: Any) -> Plan:
-    return replace(plan, settings=replace(plan.settings, features=features))
 
 
 def _join(plan: Plan, database: BaseStorage, folder: SearchFolder | None, config: str) -> Study:
@@ -157,8 +151,7 @@ def _clear_other_search(plan: Plan, graph: Graph, folder: SearchFolder, config: 
 
 
 def _runner(plan: Plan, graph: Graph, workers: int) -> TrialRunner:
-    most_keywords = largest(plan.space, "features.num_keywords")
-    return TrialRunner(plan.recipe, graph, plan.settings_of(plan.start), most_keywords, workers)
+    return TrialRunner(plan.recipe, graph, plan.settings_of(plan.start), plan.space, workers)
 
 
 def _run_trials(

@@ -9,10 +9,10 @@ from recipes.core.configuration import value_of
 from recipes.core.features import uses_llm
 from recipes.core.recipe import RunSettings
 from recipes.core.search.notation import Numeric, as_choice
-from recipes.core.spaces import Space
+from recipes.core.spaces import Space, extremes
 from zoo.errors import InputError
 
-Apply = Callable[[dict[str, Any]], RunSettings]
+Apply = Callable[[dict[str, Any]], Any]
 """Gives the settings of a trial with some parameters, or refuses them."""
 
 
@@ -42,7 +42,7 @@ _MATTERS_IF: dict[str, Callable[[Any], bool]] = {
 
 
 def settle_space(
-    declared: Space, own: Space, fixed: Collection[str], settings: RunSettings, apply: Apply
+    declared: Space, own: Space, fixed: Collection[str], settings: Any, apply: Apply
 ) -> tuple[Space, dict[str, Any]]:
     """Give the space, and trial 0: the settings, or what is nearest to them in the user's ranges.
 
@@ -53,7 +53,7 @@ def settle_space(
     start = {name: _nearest(of, as_choice(value_of(settings, name))) for name, of in own.items()}
     variants = [apply(start)]
     for name, distribution in own.items():
-        values = _extremes(distribution)
+        values = extremes(distribution)
         if isinstance(distribution, IntDistribution) and not distribution.single():
             values.append(distribution.low + distribution.step)  # A width may need a step.
         try:
@@ -89,20 +89,8 @@ def settle_space(
     return {name: space[name] for name in names}, {name: start[name] for name in names}
 
 
-def largest(space: Space, name: str) -> int:
-    """The highest value of a whole-numbered setting, or 0 if it is not searched."""
-    return max(_extremes(space[name])) if name in space else 0
-
-
-def _extremes(distribution: BaseDistribution) -> list[Any]:
-    if isinstance(distribution, CategoricalDistribution):
-        return list(distribution.choices)
-    assert isinstance(distribution, Numeric)
-    return [distribution.low, distribution.high]
-
-
 def _nearest(distribution: BaseDistribution, value: Any) -> Any:
-    choices = _extremes(distribution)
+    choices = extremes(distribution)
     if value in choices:
         return choices[choices.index(value)]
     if not all(type(each) in (int, float) for each in (value, *choices)):

@@ -1,0 +1,1 @@
+"""What the recipes of graph language models share."""

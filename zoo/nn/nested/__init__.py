@@ -1,0 +1,1 @@
+"""Graph language models: one encoder, whose layers also attend to tokens made from the graph."""

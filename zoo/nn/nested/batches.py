@@ -1,0 +1,43 @@
+"""What the tasks of graph language models are served. Arrays stay on the CPU."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from zoo.graph.textual import TextGraph
+
+
+class Pairs(NamedTuple):
+    """One relation's links in a training step."""
+
+    relation: int
+    nodes: np.ndarray
+    """Their distinct ends."""
+    ends: np.ndarray
+    """Each link's source and target ``[2, links]``, as places in ``nodes``."""
+    rivals: np.ndarray
+    """Flags ``[2, links, nodes]`` of what may stand in for the other end of each source, and of
+    each target: nodes of that end's type which have no known link to it."""
+
+
+class LinkBatch(NamedTuple):
+    """A training step."""
+
+    graph: TextGraph
+    pairs: list[Pairs]
+
+
+class Ranking(NamedTuple):
+    """One relation's held-out links, each among its rivals."""
+
+    relation: int
+    queries: np.ndarray
+    candidates: np.ndarray
+    """``[queries, count]``: the true target first, and -1 where the graph has too few rivals."""
+
+
+class RankingBatch(NamedTuple):
+    """A whole evaluation. Its graph has only the training edges."""
+
+    graph: TextGraph
+    rankings: list[Ranking]

@@ -1,0 +1,1 @@
+"""Trained graph language models: their checkpoints, and predicting with them."""

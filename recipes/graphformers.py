@@ -4,7 +4,12 @@ from recipes.core import TextRecipe, main
 from recipes.core.spaces import LANGUAGE_MODEL, NEIGHBOURS
 from zoo.nn.nested.graphformers import GraphFormersSettings
 
-recipe = TextRecipe("graphformers", GraphFormersSettings(), space=LANGUAGE_MODEL | NEIGHBOURS)
+recipe = TextRecipe(
+    "graphformers",
+    GraphFormersSettings(),
+    space=LANGUAGE_MODEL | NEIGHBOURS,
+    paper={"model.readout": False},
+)
 
 if __name__ == "__main__":
     main(recipe)

@@ -18,6 +18,7 @@ _SPOKE = Relation("centre", "hears", "neighbour")
 
 
 def require_cascade(kind: str | None) -> None:
+    """Refuse an unknown backbone. None asks for no cascade."""
     if kind is not None:
         require_choice("cascade", kind, get_args(CascadeName))
 

@@ -1,17 +1,22 @@
 """GraphFormers (Yang et al., NeurIPS 2021): each layer hears the neighbours' texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from zoo.errors import require_within
+from zoo.errors import InputError, require_within
 from zoo.nn.nested.aggregator import Aggregator
-from zoo.nn.nested.encoder import TokenSource, Virtual
+from zoo.nn.nested.cascade import Cascade, CascadeName, require_cascade
+from zoo.nn.nested.encoder import Encoded, TokenSource, Virtual
 from zoo.nn.nested.network import TextNetwork, View
 from zoo.nn.nested.pretrained import Backbone
 from zoo.nn.nested.settings import TextSchema, TextSettings
+from zoo.nn.nested.tokens import Texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +27,36 @@ class GraphFormersSettings(TextSettings):
 
     num_neighbors: int = 5
     """How many neighbours with text a node hears; 0 gives the text-only baseline."""
+    readout: bool = True
+    """Add the neighbours' own vectors to the encoder's output; the papers do not."""
+    cascade: CascadeName | None = None
+    """The other baseline: encode each text alone, then apply one layer of this backbone."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_within("num_neighbors", self.num_neighbors, 0, 256)
+        require_cascade(self.cascade)
+        if self.cascade and not self.has_neighbours:
+            raise InputError("A cascade needs neighbours. Raise model.num_neighbors above 0.")
+
+    @property
+    def has_neighbours(self) -> bool:
+        return self.num_neighbors > 0
+
+
+class Circle(NamedTuple):
+    """Some centres' neighbours of one sort, which share a virtual token."""
+
+    present: Tensor
+    """``[centres, k]``."""
+    layers: Sequence[Tensor]
+    """What they offer each layer from 1 up, ``[centres, k, width]``."""
+    vectors: Tensor | None
+    """Their own vectors, of the same shape, if the readout or a cascade needs them."""
+    bias: Tensor
+    """Of the attention to their token, ``[layers, 1, heads, 1]``."""
+    gain: Tensor
+    """The logarithm of their weight in the readout."""
 
 
 class GraphFormers(TextNetwork):
@@ -40,29 +71,69 @@ class GraphFormers(TextNetwork):
         super().__init__(schema, settings, backbone)
         self.aggregator = Aggregator(backbone.width, backbone.heads, settings.dropout)
         self.text_bias = nn.Parameter(torch.zeros(backbone.layers, 1, backbone.heads, 1))
+        self.text_gain = nn.Parameter(torch.zeros(()))
+        self.cascade = Cascade(settings.cascade, backbone.width) if settings.cascade else None
 
     def encode(self, view: View, nodes: np.ndarray) -> Tensor:
-        texts = self.read(view, view.graph.texts[nodes])
-        return self.encoder(texts, self.sources(view, nodes)).vectors
+        return self.encode_texts(view, nodes, self.read(view, view.graph.texts[nodes])).vectors
+
+    def encode_texts(
+        self, view: View, nodes: np.ndarray, texts: Texts, *, tokens: bool = False
+    ) -> Encoded:
+        """The whole network, for a caller that has read the nodes' texts or needs their tokens."""
+        circles = self.circles(view, nodes)
+        encoded = self.encoder(texts, self._sources(circles), tokens=tokens)
+        return encoded._replace(vectors=self.read_out(encoded.vectors, circles))
 
     def sources(self, view: View, nodes: np.ndarray) -> list[TokenSource]:
+        """The nodes' virtual tokens alone, without the readout or the cascade."""
+        return self._sources(self.circles(view, nodes))
+
+    def circles(self, view: View, nodes: np.ndarray) -> list[Circle]:
         """Sample the nodes' neighbours, and encode each distinct one once."""
         if not self.settings.num_neighbors:
             return []
         neighbours = self._neighbours(view, nodes)
-        known, summaries = view.memory.get("summaries") or self._summarise(view, neighbours)
+        known, states = view.memory.get("summaries") or self._summarise(view, neighbours)
+        heard = states[self.on_device(known.searchsorted(neighbours))].unbind(2)
+        vectors = heard[-1] if self._needs_vectors else None
         present = self.on_device(neighbours >= 0)
-        heard = summaries[self.on_device(known.searchsorted(neighbours))].unbind(2)
+        return [Circle(present, heard, vectors, self.text_bias, self.text_gain)]
 
-        def source(layer: int, centres: Tensor) -> Virtual:
-            token = self.aggregator.with_centre(centres, heard[layer - 1], present)
-            return Virtual(token[:, None], self.text_bias[layer])
-
-        return [source]
+    def read_out(self, own: Tensor, circles: list[Circle]) -> Tensor:
+        """Join the centres' vectors with their neighbours'."""
+        if not (circles and self._needs_vectors):
+            return own
+        vectors = [circle.vectors.float() for circle in circles if circle.vectors is not None]
+        if self.cascade:
+            present = torch.cat([circle.present for circle in circles], 1)
+            return self.cascade(own, torch.cat(vectors, 1), present)
+        own = own.float()
+        length = own.norm(dim=1, keepdim=True)
+        for circle, theirs in zip(circles, vectors, strict=True):
+            total = (F.normalize(theirs, dim=2) * circle.present[:, :, None]).sum(1)
+            count = circle.present.sum(1, keepdim=True).clamp(min=1)
+            own = own + circle.gain.exp() * length * total / count.sqrt()
+        return own
 
     def prepare(self, view: View, nodes: np.ndarray) -> None:
         if self.settings.num_neighbors:
             view.memory["summaries"] = self._summarise(view, self._neighbours(view, nodes))
+
+    @property
+    def _needs_vectors(self) -> bool:
+        return bool(self.settings.readout or self.cascade)
+
+    def _sources(self, circles: list[Circle]) -> list[TokenSource]:
+        def source_of(circle: Circle) -> TokenSource:
+            def source(layer: int, centres: Tensor) -> Virtual:
+                heard = circle.layers[layer - 1]
+                token = self.aggregator.with_centre(centres, heard, circle.present)
+                return Virtual(token[:, None], circle.bias[layer])
+
+            return source
+
+        return [] if self.cascade else list(map(source_of, circles))
 
     def _neighbours(self, view: View, nodes: np.ndarray) -> np.ndarray:
         return view.sample(view.graph.to_texts(), nodes, self.settings.num_neighbors).nodes
@@ -71,8 +142,21 @@ class GraphFormers(TextNetwork):
         """The distinct neighbours, and a row for each. An empty place, -1, has the first."""
         known = np.union1d(neighbours, [-1])
         texts = view.graph.texts[known[1:]]
-        shape = len(known), self.backbone.layers - 1, self.backbone.width
-        summaries = torch.zeros(shape, device=self.device)
+        depth = 1 if self.cascade else self.backbone.layers - 1 + self.settings.readout
+        states = torch.zeros(len(known), depth, self.backbone.width, device=self.device)
         for chunk in self.chunks(texts):
-            summaries[chunk + 1] = self.encoder.summaries(self.read(view, texts[chunk])).float()
-        return known, summaries
+            states[chunk + 1] = self._states(self.read(view, texts[chunk])).float()
+        return known, states
+
+    def _states(self, texts: Texts) -> Tensor:
+        """Plain texts' summaries for the layers, then their vectors, as far as each is needed."""
+        if not self._needs_vectors:
+            return self.encoder.summaries(texts)
+        entering = []
+
+        def listen(layer: int, summaries: Tensor) -> Virtual:
+            entering.append(summaries)
+            return Virtual(summaries[:, None][:, :0], summaries.new_zeros(1, 1, 0))
+
+        vectors = self.encoder(texts, [] if self.cascade else [listen]).vectors
+        return torch.stack([*entering, vectors], 1)

@@ -21,6 +21,7 @@ _REVISIONS = {
     "model.encoder": "model.revision",
     "llm.name": "llm.revision",
     "features.embedding_model": "features.embedding_revision",
+    "features.encoder": "features.encoder_revision",
 }
 
 

@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from rich import box
 from rich.table import Table
+from rich.text import Text
 
 from recipes.core.features import feature_notes
 from recipes.core.results import Result, summarise
-from recipes.core.terminal import titled_rows
+from recipes.core.terminal import printable, titled_rows
 from zoo.features import Pipeline
 from zoo.graph import Graph, Labels, Relation, Split
 
 CLASSES_SHOWN = 12
+SCORES_ACROSS = 3
+"""With more scores than this, each gets a row instead of two columns."""
 
 
 def graph_summary(
@@ -52,6 +55,8 @@ def feature_summary(pipeline: Pipeline, featurised: Graph) -> Table:
 def result_table(result: Result) -> Table:
     """Each seed's scores in percent, their mean and spread, and the baselines'."""
     metrics = result.metrics
+    if len(metrics["val"] | metrics["test"]) > SCORES_ACROSS:
+        return _score_rows(result)
     scores = {f"{stage}\n{n}": s for stage in ("val", "test") for n, s in metrics[stage].items()}
     table = Table("seed", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.columns[0].no_wrap = True
@@ -69,6 +74,22 @@ def result_table(result: Result) -> Table:
                 _percent(baseline[name]) if name in baseline else "" for name in metrics["test"]
             ]
             table.add_row(title, *[""] * len(metrics["val"]), *cells, style="dim")
+    return table
+
+
+def _score_rows(result: Result) -> Table:
+    stages = {stage: result.metrics[stage] for stage in ("val", "test")}
+    table = Table("score", box=box.SIMPLE_HEAD, pad_edge=False)
+    table.columns[0].overflow = "fold"
+    for stage in stages:
+        table.add_column(stage, justify="right")
+    for name in stages["val"] | stages["test"]:
+        cells = [_percent(own[name]) if name in own else "" for own in stages.values()]
+        table.add_row(Text(printable(name)), *cells)  # It may hold the name of a user's relation.
+    table.add_section()
+    epochs = ", ".join(f"{fit.best_epoch}/{fit.epochs}" for fit in result.fits)
+    table.add_row("best epoch", epochs, style="dim")
+    table.add_row("seconds", ", ".join(f"{fit.seconds:.1f}" for fit in result.fits), style="dim")
     return table
 
 

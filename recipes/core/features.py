@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from zoo.features import FeatureSettings, Pipeline
+from zoo.features.trained import pin_run
 from zoo.graph import Graph
 from zoo.llm import open_model
 from zoo.pretrained import pin
@@ -33,6 +34,9 @@ def with_pinned_models(features: FeatureSettings) -> FeatureSettings:
     if uses_embedder(features):
         found = pin(features.embedding_model, features.embedding_revision)
         features = replace(features, embedding_model=found.name, embedding_revision=found.revision)
+    if "encoder" in features.parts:
+        found = pin_run(features.encoder, features.encoder_revision)
+        features = replace(features, encoder=found.name, encoder_revision=found.revision)
     return features
 
 
@@ -43,6 +47,8 @@ def feature_notes(pipeline: Pipeline) -> list[str]:
         spread = "lme_prop" in features.parts
         remedy = "--features.anchor_terms keywords" if spread else "--features keywords"
         notes.append(f"The features {features.name} use no LLM. {remedy} would.")
+    if features.encoder and "encoder" not in features.parts:
+        notes.append(f"The features {features.name} use no trained run. --features encoder would.")
     return notes
 
 

@@ -33,7 +33,8 @@ def require_same_job(team: Team, settings: Any, graph: Graph) -> None:
 def enlist(team: Team, features: FeatureSettings | None = None) -> FeatureSettings:
     """Give all the leader's features, with the models that it chose, if they can share the work."""
     chosen: FeatureSettings = team.share(features)
-    if team.place.num_nodes > 1 and (uses_llm(chosen) or uses_embedder(chosen)):
+    cached = uses_llm(chosen) or uses_embedder(chosen) or "encoder" in chosen.parts
+    if team.place.num_nodes > 1 and cached:
         _require_one_cache(team)
     return chosen
 

@@ -1,5 +1,6 @@
 """Texts to unit vectors by a sentence-transformers model, quickly and only once each."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -34,7 +35,7 @@ class Embedded(NamedTuple):
     """Flags the texts that reach the model's limit, beyond which it does not read."""
 
 
-class Encoder:
+class CachedEncoder(ABC):
     """A model that is loaded when the first text is missing from the cache."""
 
     def __init__(self, pretrained: Pretrained, device: str = "auto") -> None:
@@ -57,6 +58,14 @@ class Encoder:
             vectors, truncated = self._encode(texts)
             records = np.c_[truncated, vectors].astype("<f2")
             yield dict(zip(texts, map(np.ndarray.tobytes, records), strict=True))
+
+    @abstractmethod
+    def _encode(self, texts: list[str]) -> Embedded:
+        """Unit vectors."""
+
+
+class Encoder(CachedEncoder):
+    """A sentence-transformers model."""
 
     def _encode(self, texts: list[str]) -> Embedded:
         model = self._model

@@ -21,6 +21,7 @@ from zoo.features.prop import Glance, GraphFeaturizer, LmeProp
 from zoo.features.sbert import Sbert
 from zoo.features.settings import FeatureSettings
 from zoo.features.tfidf import Tfidf
+from zoo.features.trained import TrainedFeatures
 from zoo.features.weighting import scale_rows
 from zoo.features.workshop import OpenModels, Workshop
 from zoo.graph import Graph, Layout, Matrix, Nodes
@@ -32,6 +33,7 @@ FEATURIZERS: dict[str, type[Source]] = {
     "links": Links,
     "numeric": Numeric,
     "sbert": Sbert,
+    "encoder": TrainedFeatures,
     "glance": Glance,
     "lme_prop": LmeProp,
     "keywords_dense": DenseKeywords,

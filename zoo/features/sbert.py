@@ -5,7 +5,7 @@ from itertools import compress
 import numpy as np
 
 from zoo.features.account import share
-from zoo.features.encoder import Encoder
+from zoo.features.encoder import CachedEncoder, Encoder
 from zoo.features.featurizer import (
     Featurizer,
     Fitted,
@@ -34,7 +34,7 @@ class EncoderSource(Source):
         pretrained = pin(self.settings.embedding_model, self.settings.embedding_revision)
         return {"encoder": {"name": pretrained.name, "revision": pretrained.revision}}
 
-    def encoder(self, state: State) -> Encoder:
+    def encoder(self, state: State) -> CachedEncoder:
         pretrained = Pretrained(**state["encoder"])
         unloaded = Encoder(pretrained, self.settings.embedding_device)
         return self.workshop.models.setdefault(pretrained, unloaded)
@@ -49,6 +49,7 @@ class Sbert(EmbeddingFeaturizer):
 
     needs = "text"
     reads = "text"
+    name = "sbert"
 
     def fit_transform(self, graph: Graph, node_type: str) -> Fitted | None:
         if not written(texts_of(graph.nodes[node_type])).any():
@@ -65,6 +66,6 @@ class Sbert(EmbeddingFeaturizer):
         if truncated.any():
             self.workshop.account.notes.append(
                 f"{share(truncated.sum(), len(truncated), f'{node_type} texts')} reach the "
-                "embedding model's limit, and sbert reads no further."
+                f"embedding model's limit, and {self.name} reads no further."
             )
         return spread_rows(vectors, wanted)

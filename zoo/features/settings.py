@@ -7,7 +7,8 @@ from zoo.errors import InputError, require_choice, require_within
 from zoo.llm.settings import Device, LLMSettings
 
 NAMES = (
-    "auto", "tfidf", "keywords", "keywords_dense", "sbert", "lme_prop", "glance", "given", "links"
+    "auto", "tfidf", "keywords", "keywords_dense", "sbert", "lme_prop", "glance", "given", "links",
+    "encoder",
 )  # fmt: skip
 
 Decoding = Literal["auto", "grounded", "free"]
@@ -40,8 +41,8 @@ class FeatureSettings:
     """tfidf (words), keywords (the words of an LLM's keywords), keywords_dense (their mean
     embedding), sbert (the text's embedding), lme_prop (a few anchors' keywords, spread by a small
     GNN), glance (their embeddings, spread along the links), given (the graph's own numbers), links
-    (neighbours' ids), or several joined with +. auto takes tfidf and given wherever they apply,
-    and links if neither does."""
+    (neighbours' ids), encoder (the text's embedding by a trained graph language model), or several
+    joined with +. auto takes tfidf and given wherever they apply, and links if neither does."""
     max_terms: int = 5000
     """How many of a node type's most frequent terms tfidf keeps, and lme_prop of all types'."""
     min_documents: int = 2
@@ -108,6 +109,10 @@ class FeatureSettings:
     """Its Adam step size."""
     glance_hops: int = 2
     """How many links far glance spreads the anchors' embeddings."""
+    encoder: str | None = None
+    """For the features encoder: the run of a graph language model, such as graphformers."""
+    encoder_revision: str | None = None
+    """The hash of its settings and weights. A run records it."""
 
     def __post_init__(self) -> None:
         for part in self.parts:
@@ -118,6 +123,11 @@ class FeatureSettings:
             raise InputError(
                 f"The features {self.name!r} join auto with others. "
                 "Use auto alone, or name every part, as in tfidf+given."
+            )
+        if "encoder" in self.parts and not self.encoder:
+            raise InputError(
+                "The features encoder need a trained graph language model. Give its run's folder "
+                "as --features.encoder RUN."
             )
         for setting in ("max_terms", "min_documents", "max_link_width", "max_keyword_terms"):
             require_within(f"features.{setting}", getattr(self, setting), 1)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.errors import InputError, require_choice
+from zoo.errors import require_choice
 from zoo.features import FeatureSettings, Pipeline
 from zoo.features.pipeline import FEATURIZERS
 from zoo.graph import Layout, Schema
@@ -18,9 +18,7 @@ from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.augmentation.settings import AugmentationSettings
 from zoo.nn.network import NodeNetwork
 from zoo.nn.settings import EncoderSettings
-from zoo.storage.checkpoint import damaged, read_checkpoint, write_checkpoint
-
-T = TypeVar("T")
+from zoo.storage.checkpoint import from_stored, read_checkpoint, restoring, write_checkpoint
 
 SETTINGS: dict[str, type[EncoderSettings]] = {
     "classifier": EncoderSettings,
@@ -54,6 +52,8 @@ LATER_SETTINGS: dict[str, Any] = {
     "prop_patience": 10,
     "prop_learning_rate": 1e-3,
     "glance_hops": 2,
+    "encoder": None,
+    "encoder_revision": None,
 }
 """For each setting that older checkpoints lack, the value that gives their behaviour.
 
@@ -109,31 +109,23 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> Self:
         values, arrays = read_checkpoint(folder)
-        try:
+        with restoring(folder):
             return cls._restore(values, arrays)
-        except InputError as error:
-            raise InputError(
-                f"The checkpoint in {folder} seems to come from a newer release, so upgrade "
-                f"tagzoo. {error}"
-            ) from error
-        except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise damaged(folder, f"its parts do not fit together ({error!r})") from error
 
     @classmethod
     def _restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         schema, network, features = (values[key] for key in ("schema", "network", "features"))
         schema = Schema.from_json(schema)
         require_choice("kind of network", network["kind"], SETTINGS)
-        settings = _settings(SETTINGS[network["kind"]], network["settings"])
+        settings = from_stored(SETTINGS[network["kind"]], network["settings"], LATER_SETTINGS)
         weights = {name: torch.tensor(a) for name, a in _under("network.", arrays).items()}
         state = _join_state(features["state"], arrays)
         layout = None if values["layout"] is None else Layout.from_json(values["layout"])
+        chosen = from_stored(FeatureSettings, features["settings"] | LOCAL_SETTINGS, LATER_SETTINGS)
         return cls(
             schema=schema,
             layout=layout,
-            pipeline=Pipeline(
-                _settings(FeatureSettings, features["settings"] | LOCAL_SETTINGS), state, layout
-            ),
+            pipeline=Pipeline(chosen, state, layout),
             network=frozen_network(schema, settings, weights),
             temperature=values["output"]["temperature"],
             threshold=values["output"]["threshold"],
@@ -153,14 +145,6 @@ def frozen_network(
             network = NodeNetwork(schema, settings)
         network.load_state_dict(weights)
     return network.requires_grad_(False).eval()
-
-
-def _settings(kind: type[T], stored: Mapping[str, Any]) -> T:
-    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
-    for name in stored:
-        require_choice("setting", name, names)
-    values = {name: stored[name] if name in stored else LATER_SETTINGS[name] for name in names}
-    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
 
 
 def _split_state(pipeline: Pipeline) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -3,17 +3,21 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from zoo.errors import InputError
+from zoo.errors import InputError, require_choice
 from zoo.storage.atomic import write_atomically
+
+T = TypeVar("T")
 
 FORMAT = 1
 MANIFEST = "checkpoint.json"
@@ -76,6 +80,29 @@ def damaged(folder: Path, cause: str) -> InputError:
         f"The checkpoint in {folder} is damaged: {cause}. Copy the whole folder again from where "
         "it was made, or fit again."
     )
+
+
+@contextmanager
+def restoring(folder: Path) -> Iterator[None]:
+    """Word whatever goes wrong while a model is built from a checkpoint's values and arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(
+            f"The checkpoint in {folder} seems to come from a newer release, so upgrade "
+            f"tagzoo. {error}"
+        ) from error
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise damaged(folder, f"its parts do not fit together ({error!r})") from error
+
+
+def from_stored(kind: type[T], stored: Mapping[str, Any], later: Mapping[str, Any]) -> T:
+    """Make a dataclass of stored values. Only ``later`` fills a gap, never a default."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    for name in stored:
+        require_choice("setting", name, names)
+    values = {name: stored[name] if name in stored else later[name] for name in names}
+    return kind(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ Apply = Callable[[dict[str, Any]], Any]
 
 
 def _is_dense(run: RunSettings) -> bool:
-    return set(run.features.parts) <= {"sbert", "keywords_dense", "glance"}
+    return set(run.features.parts) <= {"sbert", "keywords_dense", "glance", "encoder"}
 
 
 def _may_be_dense(run: RunSettings) -> bool:

@@ -12,7 +12,7 @@ from recipes.core.sources import from_anywhere
 from recipes.core.text.recipe import TextRunSettings
 from recipes.core.workflow import Outputs
 from zoo.graph import Graph
-from zoo.predictor.text.model import TextModel
+from zoo.nn.nested.trained import TextModel
 from zoo.tasks.text import TextTask
 from zoo.training import Fit
 

@@ -12,7 +12,7 @@ from recipes.core.spaces import LANGUAGE_MODEL, Space
 from recipes.core.text.tasks import TASKS, TaskKind
 from zoo.errors import require_choice
 from zoo.nn.nested.settings import TextSettings
-from zoo.predictor.text.model import stored_settings
+from zoo.nn.nested.trained import stored_settings
 from zoo.training import TrainerSettings
 
 if TYPE_CHECKING:

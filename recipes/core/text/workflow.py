@@ -20,7 +20,7 @@ from recipes.core.workflow import Workflow
 from zoo.errors import InputError, require_choice
 from zoo.graph import Graph, audit
 from zoo.nn.nested.pretrained import Start, open_encoder
-from zoo.predictor.text.model import TextModel, stored_settings
+from zoo.nn.nested.trained import TextModel, stored_settings
 from zoo.pretrained import pin
 from zoo.storage.checkpoint import find_checkpoint
 from zoo.training import Team, TrainerSettings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from zoo.errors import InputError, require_choice
 from zoo.graph.addition import Addition
-from zoo.graph.edge_nodes import edges_to_nodes, relation_to_classify
+from zoo.graph.edge_nodes import edge_node_type, edges_to_nodes, relation_to_classify
 from zoo.graph.parts import Edges, Links, Nodes
 from zoo.graph.rows import join_by_key, without_links
 from zoo.graph.schema import Relation, Schema
@@ -113,8 +113,16 @@ class Graph:
 
     def with_labelled_nodes(self) -> Self:
         """Give this graph, unless the labels are on edges: then each of those becomes a node."""
-        if (relation := relation_to_classify(self)) is None:
-            return self
+        relation = relation_to_classify(self)
+        return self if relation is None else self.with_edges_as_nodes(relation)
+
+    def with_node_type(self, name: str) -> Self:
+        """Give this graph, unless a model's nodes of this type are still edges in it."""
+        found = [each for each in self.edges if edge_node_type(each) == name]
+        return self.with_edges_as_nodes(found[0]) if found and name not in self.nodes else self
+
+    def with_edges_as_nodes(self, relation: Relation) -> Self:
+        """Make each of a relation's edges a node, of a new first type, linked to its two ends."""
         nodes, edges = edges_to_nodes(self, relation, self.nodes, self.edges)
         return replace(self, nodes=nodes, edges=edges, classified_edges=relation)
 

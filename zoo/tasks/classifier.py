@@ -6,19 +6,17 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import torch
-import torch.nn.functional as F
-from lightning import LightningModule
 from torch import Tensor, nn
 
 from zoo.errors import InputError, require_within
 from zoo.graph import Schema
 from zoo.nn.average import MovingAverage
 from zoo.nn.batch import NodeBatch
+from zoo.nn.decisions import probabilities
 from zoo.nn.network import NodeNetwork
 from zoo.nn.sampling import Sampler
-from zoo.nn.scores import micro_and_macro_f1
 from zoo.nn.settings import EncoderSettings
-from zoo.tasks.threshold import best_threshold
+from zoo.tasks.labelling import Labelling
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -46,15 +44,13 @@ class ClassifierSettings(EncoderSettings):
         require_within("weight_averaging", self.weight_averaging, 0, 1, ends="[)")
 
 
-class NodeClassifier(LightningModule):
+class NodeClassifier(Labelling):
     """Classify the target nodes, into one class each or several."""
 
     monitor = "val/micro_f1"
     mode: Literal["min", "max"] = "max"
     settings_type: type[ClassifierSettings] = ClassifierSettings
-    labels_never_empty: Tensor
-    threshold: Tensor
-    """The logit above which a multi-label node gets a class."""
+    schema: Schema
     take_step: Callable[[NodeBatch], Tensor] | None = None
     """Under manual optimisation, what takes a whole training step and returns its loss."""
 
@@ -75,9 +71,6 @@ class NodeClassifier(LightningModule):
         self.save_hyperparameters(plain, logger=False)
         self.network = self.make_network()
         self.average = MovingAverage(self.network, self.settings.weight_averaging, warm_up=True)
-        self.register_buffer("labels_never_empty", torch.tensor(True))
-        self.register_buffer("threshold", torch.zeros(()))
-        self._scored: list[tuple[Tensor, Tensor]] = []
 
     def make_network(self) -> NodeNetwork:
         return NodeNetwork(self.schema, self.settings)
@@ -99,48 +92,11 @@ class NodeClassifier(LightningModule):
         """The module or a copy of it, to run over a graph that is too large for the device."""
         return module if self.device.type == "cpu" else deepcopy(module).cpu()
 
-    @property
-    def is_distributed(self) -> bool:
-        return self._trainer is not None and self.trainer.world_size > 1
-
-    def agree_on(self, *estimates: Tensor) -> None:
-        """Give these tensors the first rank's values on every rank."""
-        if self.is_distributed:
-            for estimate in estimates:
-                torch.distributed.broadcast(estimate.detach(), 0)
-
-    def decide(self, logits: Tensor) -> Tensor:
-        """A class per node, or 0/1 flags: at least one, if every training node had one."""
-        if not self.schema.multilabel:
-            return logits.argmax(1)
-        return (self._force_best(logits) > self.threshold).long()
-
-    @property
-    def validating_a_fit(self) -> bool:
-        """Whether validation may choose settings, as it may not once training is over."""
-        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
-
-    def node_losses(self, logits: Tensor, labels: Tensor | None) -> Tensor:
-        """Each node's cross-entropy."""
-        assert labels is not None
-        if not self.schema.multilabel:
-            return F.cross_entropy(logits, labels, reduction="none")
-        # Summed over the classes, or with many of them the other losses would drown it.
-        flags = labels.to(logits.dtype)
-        return F.binary_cross_entropy_with_logits(logits, flags, reduction="none").sum(1)
-
     def cross_entropy(self, logits: Tensor, batch: NodeBatch) -> Tensor:
-        """The training loss, in which a rare class's nodes count for more.
-
-        Its mean over an epoch's batches is the loss of all training nodes in one.
-        """
-        losses, epoch = self.node_losses(logits, batch.labels), batch.epoch
-        if batch.labels is None or self.schema.multilabel:
-            return losses.mean()
-        counts = epoch.class_counts.to(losses.device) if epoch else batch.labels.bincount()
-        weights = counts.clamp_min(1).float() ** -self.settings.class_balance
-        per_batch = (weights * counts).sum() / (epoch.steps * epoch.ranks if epoch else 1)
-        return (weights[batch.labels] * losses).sum() / per_batch
+        """The training loss, in which a rare class's nodes count for more."""
+        epoch = batch.epoch
+        counts, steps = (epoch.class_counts, epoch.steps * epoch.ranks) if epoch else (None, 1)
+        return self.balanced_loss(logits, batch.labels, counts, steps, self.settings.class_balance)
 
     def loss(self, batch: NodeBatch) -> Tensor:
         return self.cross_entropy(self(batch), batch)
@@ -179,26 +135,14 @@ class NodeClassifier(LightningModule):
         )
 
     def validation_step(self, batch: NodeBatch) -> None:
-        self._collect(batch)
+        self.collect(self(batch), batch.labels)
 
     def test_step(self, batch: NodeBatch) -> None:
-        self._collect(batch)
-
-    def on_validation_start(self) -> None:
-        self._scored.clear()
-
-    def on_test_start(self) -> None:
-        self._scored.clear()
-
-    def on_validation_epoch_end(self) -> None:
-        self._score("val")
-
-    def on_test_epoch_end(self) -> None:
-        self._score("test")
+        self.collect(self(batch), batch.labels)
 
     def predict_step(self, batch: NodeBatch) -> Tensor:
         """Class probabilities ``[nodes, classes]``."""
-        return self(batch).sigmoid() if self.schema.multilabel else self(batch).softmax(1)
+        return probabilities(self(batch), self.schema.multilabel)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # Steps on mini-batches are many and noisy, so they are shorter, and more are averaged.
@@ -219,29 +163,3 @@ class NodeClassifier(LightningModule):
     def update_averages(self) -> None:
         """Follow each optimiser step. A Trainer calls this."""
         self.average.follow(self.network)
-
-    def _force_best(self, logits: Tensor) -> Tensor:
-        best = F.one_hot(logits.argmax(1), logits.shape[1]).bool()
-        return logits.float().masked_fill(best & self.labels_never_empty, torch.inf)
-
-    def _collect(self, batch: NodeBatch) -> None:
-        assert batch.labels is not None
-        self._scored.append((self(batch), batch.labels))
-
-    def _score(self, stage: str) -> None:
-        """Score all batches together, since neither macro-F1 nor the threshold is a mean."""
-        if not self._scored:
-            return
-        logits, labels = map(torch.cat, zip(*self._scored, strict=True))
-        self._scored.clear()
-        if self.schema.multilabel and self.validating_a_fit:
-            self.threshold.copy_(best_threshold(self._force_best(logits), labels))
-            self.agree_on(self.threshold)
-        scores = {"loss": self.node_losses(logits.float(), labels).mean()}
-        answers = self.decide(logits)
-        scores |= micro_and_macro_f1(answers, labels, len(self.schema.classes))
-        if official := getattr(getattr(self.trainer, "datamodule", None), "official_scores", None):
-            scores |= official(answers, labels)
-        # Every rank scores all nodes. Taking the same one's results makes them stop together.
-        named = {f"{stage}/{name}": value for name, value in scores.items()}
-        self.log_dict(named, sync_dist=True, reduce_fx="max")

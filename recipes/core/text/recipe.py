@@ -35,7 +35,14 @@ PAPER: dict[str, Any] = {
 }
 """What the papers' settings have in common."""
 
-_LEARNING = ("dropout", "learning_rate", "new_learning_rate", "weight_decay", "warmup_share")
+_LEARNING = (
+    "dropout",
+    "learning_rate",
+    "new_learning_rate",
+    "weight_decay",
+    "warmup_share",
+    "class_balance",
+)
 
 
 @dataclass(frozen=True)

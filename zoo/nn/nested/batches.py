@@ -41,3 +41,20 @@ class RankingBatch(NamedTuple):
 
     graph: TextGraph
     rankings: list[Ranking]
+
+
+class Examples(NamedTuple):
+    """Labelled nodes."""
+
+    graph: TextGraph
+    nodes: np.ndarray
+    labels: np.ndarray
+    """Class numbers ``[n]``, or 0/1 flags ``[n, classes]``."""
+
+
+class LabelBatch(NamedTuple):
+    """A classifier's training step."""
+
+    examples: Examples
+    training: Examples
+    """All training nodes, in an order that is random but the same in every step."""

@@ -57,6 +57,8 @@ class TextSettings:
     """AdamW's decay of the matrices."""
     warmup_share: float | None = 0.1
     """The rates rise for this share of the steps, then fall to zero; null keeps them constant."""
+    class_balance: float = 0.5
+    """In classifying, a node weighs its class's size to minus this power; 1 counts all alike."""
 
     def __post_init__(self) -> None:
         require_choice("pooling", self.pooling, get_args(Pooling))
@@ -65,5 +67,6 @@ class TextSettings:
         require_within("dropout", self.dropout, 0, 1, ends="[)")
         require_within("learning_rate", self.learning_rate, 0)
         require_within("new_learning_rate", self.new_learning_rate, 0)
+        require_within("class_balance", self.class_balance, 0, 1)
         require_within("weight_decay", self.weight_decay, 0)
         require_within("warmup_share", self.warmup_share, 0, 1, ends="[)")

@@ -28,3 +28,16 @@ def ranking_scores(ranks: Tensor) -> dict[str, Tensor]:
     ranks = ranks.float()
     gains = {"prec_at_1": (ranks == 1).float(), "mrr": 1 / ranks, "ndcg": 1 / (1 + ranks).log2()}
     return {name: gain.mean() for name, gain in gains.items()}
+
+
+def retrieval_scores(scores: Tensor, right: Tensor, depths: tuple[int, ...]) -> dict[str, Tensor]:
+    """Each row's scores, where one or more answers are right. A tie counts against those."""
+    wrong_first = right.byte().argsort(dim=1, stable=True)
+    order = scores.gather(1, wrong_first).argsort(dim=1, descending=True, stable=True)
+    hits, counts = right.gather(1, wrong_first.gather(1, order)).float(), right.sum(1)
+    gains = 1 / (1 + hits.new_ones(hits.shape[1]).cumsum(0)).log2()
+    return {
+        "prec_at_1": hits[:, 0],
+        "mrr": 1 / (1 + hits.argmax(1)),
+        "ndcg": (hits * gains).sum(1) / gains.cumsum(0)[counts - 1],
+    } | {f"recall_at_{depth}": hits[:, :depth].sum(1) / counts for depth in depths}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from zoo.graph.textual import TextGraph
 
@@ -58,3 +59,29 @@ class LabelBatch(NamedTuple):
     examples: Examples
     training: Examples
     """All training nodes, in an order that is random but the same in every step."""
+
+
+class LabelBatch(NamedTuple):
+    """A training step of retrieval: nodes, each with one of its labels."""
+
+    graph: TextGraph
+    nodes: np.ndarray
+    labels: np.ndarray
+    """The distinct label nodes: the answers and the hard negatives."""
+    answers: np.ndarray
+    """Each node's label, as a place in ``labels``."""
+    allowed: np.ndarray
+    """Flags ``[nodes, labels]``, false for a node's other labels."""
+
+
+class LabelRanking(NamedTuple):
+    """A whole evaluation of retrieval or reranking."""
+
+    graph: TextGraph
+    nodes: np.ndarray
+    labels: np.ndarray
+    """All label nodes."""
+    right: csr_array
+    """Flags ``[nodes, labels]``."""
+    candidates: csr_array | None
+    """For reranking, flags of the labels that each node ranks."""

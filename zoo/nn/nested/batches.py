@@ -61,7 +61,7 @@ class LabelBatch(NamedTuple):
     """All training nodes, in an order that is random but the same in every step."""
 
 
-class LabelBatch(NamedTuple):
+class RetrievalBatch(NamedTuple):
     """A training step of retrieval: nodes, each with one of its labels."""
 
     graph: TextGraph

@@ -43,7 +43,16 @@ LANGUAGE_MODEL: Space = {
     "model.dropout": CategoricalDistribution([0.0, 0.1]),
 }
 
+TEXT_CLASSIFIER: Space = {
+    name: each for name, each in LANGUAGE_MODEL.items() if name != "model.temperature"
+} | {"model.class_balance": LEARNING["model.class_balance"]}
+
 NEIGHBOURS: Space = {"model.num_neighbors": IntDistribution(2, 8)}
+
+TEXTLESS: Space = {
+    "model.num_textless": IntDistribution(2, 8),
+    "model.id_channels": CategoricalDistribution([32, 64, 128]),
+}
 
 
 def largest(space: Space, name: str) -> int:

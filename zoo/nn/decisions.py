@@ -6,6 +6,7 @@ from torch import Tensor
 
 
 def probabilities(logits: Tensor, multilabel: bool) -> Tensor:
+    """Of each class, ``[nodes, classes]``."""
     return logits.sigmoid() if multilabel else logits.softmax(1)
 
 

@@ -23,9 +23,12 @@ _UNTUNABLE = {
     # Trials must be scored alike.
     "task.name",
     "task.relations",
+    "task.positive",
+    "task.shots",
     "task.candidates",
     "task.val_queries",
     "task.test_queries",
+    "task.probes",
     "task.unseen_share",
 }
 

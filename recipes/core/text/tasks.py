@@ -1,13 +1,22 @@
 """What ``--task`` names: a DataModule and a LightningModule that go together."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from datamodules.text.edges import along_texts, labelled_texts, with_positive
+from datamodules.text.labelled import LabelledDataModule
 from datamodules.text.links import LinkDataModule
+from datamodules.text.relations import with_text
+from zoo.errors import InputError
 from zoo.graph import Graph
+from zoo.graph.edge_nodes import relation_to_classify
+from zoo.predictor.text.model import KEY
+from zoo.storage.checkpoint import find_checkpoint, read_manifest
 from zoo.tasks.links import LinkPredictor
 from zoo.tasks.text import TextTask
+from zoo.tasks.text_classifier import TextClassifier
 
 if TYPE_CHECKING:
     from recipes.core.text.recipe import TextRecipe, TextRunSettings
@@ -34,16 +43,69 @@ class TaskKind:
 
 def link_data(recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph) -> LinkDataModule:
     """A checkpoint has learnt from seed 0's training links, so none of those may be held out."""
+    positive = settings.task.positive
     return LinkDataModule(
-        graph,
+        with_positive(graph, positive) if positive else graph,
         settings.task,
         settings.batches,
         settings.split,
-        choose=recipe.relations,
+        choose=lambda _: recipe.relations(graph),
         split_seed=0 if settings.init_from else None,
     )
 
 
+def label_data(
+    recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph
+) -> LabelledDataModule:
+    """A checkpoint that has learnt labels knows seed 0's, so none of those may be held out."""
+    start = settings.init_from and find_checkpoint(Path(settings.init_from).expanduser())
+    knows_labels = start and read_manifest(start)[KEY]["schema"]["classes"]
+    return LabelledDataModule(
+        graph,
+        settings.task,
+        settings.batches,
+        settings.split,
+        split_seed=0 if knows_labels else None,
+    )
+
+
+def _labelled_nodes(settings: "TextRunSettings", graph: Graph) -> Graph:
+    graph = graph.with_labelled_nodes()
+    if not with_text(graph):
+        raise InputError(
+            "This recipe classifies by texts, and no node has any. "
+            + (graph.why_no_text or "Name their columns with --text.")
+        )
+    return graph
+
+
+def _labelled_edges(settings: "TextRunSettings", graph: Graph) -> Graph:
+    if graph.classified_edges:
+        return graph
+    return graph.with_edges_as_nodes(labelled_texts(graph, settings.task.relations))
+
+
+def _with_edge_texts(settings: "TextRunSettings", graph: Graph) -> Graph:
+    along_texts(graph)
+    return graph
+
+
+def _labelled_ends(settings: "TextRunSettings", graph: Graph) -> Graph:
+    if relation_to_classify(_with_edge_texts(settings, graph)):
+        raise InputError("The labels to learn are on edges. Classify those with edgeformer_e.")
+    return graph
+
+
 TASKS: dict[str, TaskKind] = {
     "links": TaskKind(LinkPredictor, link_data, ("mrr", "prec_at_1", "ndcg")),
+    "classify": TaskKind(TextClassifier, label_data, ("micro_f1", "macro_f1"), _labelled_nodes),
 }
+
+EDGE_LABELS = replace(TASKS["classify"], graph=_labelled_edges)
+"""Classifies edges, even where nodes have labels too."""
+
+FROM_EDGE_TEXTS = {
+    "links": replace(TASKS["links"], graph=_with_edge_texts),
+    "classify": replace(TASKS["classify"], graph=_labelled_ends),
+}
+"""For a network that reads no node's text."""

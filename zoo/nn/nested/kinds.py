@@ -1,8 +1,14 @@
 """Every graph language model, by the ``kind`` of its settings."""
 
+from zoo.nn.nested.edgeformers import EdgeformerE, EdgeformerN
 from zoo.nn.nested.graphformers import GraphFormers
 from zoo.nn.nested.network import TextNetwork
 
 NETWORKS: dict[str, type[TextNetwork]] = {
-    network.settings_type.kind: network for network in (GraphFormers,)
+    network.settings_type.kind: network
+    for network in (
+        GraphFormers,
+        EdgeformerE,
+        EdgeformerN,
+    )
 }

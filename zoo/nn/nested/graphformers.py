@@ -58,6 +58,12 @@ class Circle(NamedTuple):
     gain: Tensor
     """The logarithm of their weight in the readout."""
 
+    def of(self, centres: Tensor) -> "Circle":
+        """Only some centres' part."""
+        vectors = None if self.vectors is None else self.vectors[centres]
+        layers = [layer[centres] for layer in self.layers]
+        return self._replace(present=self.present[centres], layers=layers, vectors=vectors)
+
 
 class GraphFormers(TextNetwork):
     """A centre's virtual token is ``Agg(c, {c} and its neighbours' c)``. Neighbours get none."""
@@ -71,7 +77,7 @@ class GraphFormers(TextNetwork):
         super().__init__(schema, settings, backbone)
         self.aggregator = Aggregator(backbone.width, backbone.heads, settings.dropout)
         self.text_bias = nn.Parameter(torch.zeros(backbone.layers, 1, backbone.heads, 1))
-        self.text_gain = nn.Parameter(torch.zeros(()))
+        self.text_gain = nn.Parameter(torch.zeros(1))
         self.cascade = Cascade(settings.cascade, backbone.width) if settings.cascade else None
 
     def encode(self, view: View, nodes: np.ndarray) -> Tensor:
@@ -82,12 +88,8 @@ class GraphFormers(TextNetwork):
     ) -> Encoded:
         """The whole network, for a caller that has read the nodes' texts or needs their tokens."""
         circles = self.circles(view, nodes)
-        encoded = self.encoder(texts, self._sources(circles), tokens=tokens)
+        encoded = self.encoder(texts, self.token_sources(circles), tokens=tokens)
         return encoded._replace(vectors=self.read_out(encoded.vectors, circles))
-
-    def sources(self, view: View, nodes: np.ndarray) -> list[TokenSource]:
-        """The nodes' virtual tokens alone, without the readout or the cascade."""
-        return self._sources(self.circles(view, nodes))
 
     def circles(self, view: View, nodes: np.ndarray) -> list[Circle]:
         """Sample the nodes' neighbours, and encode each distinct one once."""
@@ -124,7 +126,7 @@ class GraphFormers(TextNetwork):
     def _needs_vectors(self) -> bool:
         return bool(self.settings.readout or self.cascade)
 
-    def _sources(self, circles: list[Circle]) -> list[TokenSource]:
+    def token_sources(self, circles: list[Circle]) -> list[TokenSource]:
         def source_of(circle: Circle) -> TokenSource:
             def source(layer: int, centres: Tensor) -> Virtual:
                 heard = circle.layers[layer - 1]

@@ -2,6 +2,7 @@
 
 from zoo.nn.nested.edgeformers import EdgeformerE, EdgeformerN
 from zoo.nn.nested.graphformers import GraphFormers
+from zoo.nn.nested.heterformer import Heterformer
 from zoo.nn.nested.network import TextNetwork
 
 NETWORKS: dict[str, type[TextNetwork]] = {

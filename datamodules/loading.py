@@ -52,8 +52,17 @@ def load(
         if re.fullmatch(r"[\w-]*", str(name_or_path)):
             require_choice("data set or path", str(name_or_path), DATASETS)
         raise InputError(f"There is no file or folder {name_or_path}. Give a path on this machine.")
-    from datamodules.tables import read_graph  # Most built-in sets need no pandas or DuckDB.
+    # Most built-in sets need no pandas or DuckDB.
+    from datamodules.readers import patton, patton_rows
+    from datamodules.tables import read_graph
 
+    if layout is None and patton_rows.holds_patton_files(path):
+        if table.given:
+            raise InputError(
+                f"{path} holds Patton's files, whose columns are fixed. Leave out "
+                f"--{next(iter(table.given)).replace('_', '-')}, or give the path of one table."
+            )
+        return patton.read(path)
     return read_graph(path, table, layout)
 
 

@@ -149,11 +149,17 @@ def _refuse_rounded_numbers(frame: pd.DataFrame, wanted: Wanted) -> None:
                 )
 
 
-def _read_json(text: str, wanted: Wanted) -> pd.DataFrame:
+def json_records(text: str, name: str) -> list[dict[str, Any]]:
+    """The objects of a JSON Lines file, of which there must be some. Whole numbers stay text."""
     text = _JSON_ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
-    records = list(_json_objects(text.replace("\r\n", "\n").replace("\r", "\n"), wanted.name))
+    records = list(_json_objects(text.replace("\r\n", "\n").replace("\r", "\n"), name))
     if not records:
-        raise InputError(f"{wanted.name} is empty. Give one JSON object on each line.")
+        raise InputError(f"{name} is empty. Give one JSON object on each line.")
+    return records
+
+
+def _read_json(text: str, wanted: Wanted) -> pd.DataFrame:
+    records = json_records(text, wanted.name)
     header = list(dict.fromkeys(key for record in records for key in record))
     require_table_size(len(records), len(header), wanted.name)
     for place in wanted.places(header):

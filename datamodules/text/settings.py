@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from zoo.errors import InputError, require_choice, require_within
 
-TaskName = Literal["links", "classify"]
+TaskName = Literal["links", "classify", "pretrain", "retrieve", "rerank"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,13 +13,15 @@ class TaskSettings:
     """What to learn from the graph, and how to score it."""
 
     name: TaskName = "links"
-    """links predicts held-out links; classify, the labels."""
+    """links predicts held-out links; classify, the labels; retrieve and rerank, the labels by
+    their names, among all or some; pretrain is Patton's masked words and nodes."""
     relations: tuple[str, ...] | None = None
     """The relations whose links are learnt, by name; by default, the recipe chooses. same:NAME
     joins texts that share a neighbour of that type or relation, and co:NAME the targets that share
     a source."""
     shots: int | None = None
-    """Learn from only this many nodes of each class, and validate on as many. The test stays."""
+    """Learn from only this many nodes of each class, and validate on as many; or from so many
+    nodes of each label to retrieve, or links of each relation. The test stays."""
     positive: tuple[str, ...] | None = None
     """Learn only the links that have one of these labels. A network still reads the others."""
     candidates: int = 100

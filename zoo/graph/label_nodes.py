@@ -8,6 +8,9 @@ from zoo.graph.graph import Graph
 from zoo.graph.parts import Nodes
 from zoo.graph.schema import Relation
 
+NEGATIVES = "negatives"
+"""Names the relation from a node to the wrong labels that it is to be told from."""
+
 
 def class_relation(graph: Graph) -> Relation:
     """From the target nodes to their classes, under a type name that the graph does not use."""

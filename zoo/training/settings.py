@@ -10,7 +10,9 @@ from zoo.hardware import quickest_dtype
 from zoo.training.distributed import DeviceSettings
 
 Accelerator = Literal["auto", "cpu", "cuda"]
-Monitor = Literal["micro_f1", "macro_f1", "prec_at_1", "mrr", "ndcg", "recall_at_50", "loss"]
+Monitor = Literal[
+    "micro_f1", "macro_f1", "prec_at_1", "mrr", "ndcg", "recall_at_50", "joint_mrr", "loss"
+]
 Precision = Literal["auto", "32-true", "bf16-mixed"]
 
 

@@ -9,12 +9,15 @@ from datamodules.text.edges import along_texts, labelled_texts, with_positive
 from datamodules.text.labelled import LabelledDataModule
 from datamodules.text.links import LinkDataModule
 from datamodules.text.relations import with_text
+from datamodules.text.retrieval import RetrievalDataModule
 from zoo.errors import InputError
 from zoo.graph import Graph
 from zoo.graph.edge_nodes import relation_to_classify
 from zoo.predictor.text.model import KEY
 from zoo.storage.checkpoint import find_checkpoint, read_manifest
 from zoo.tasks.links import LinkPredictor
+from zoo.tasks.patton import PattonPretraining
+from zoo.tasks.retrieval import LabelRetriever
 from zoo.tasks.text import TextTask
 from zoo.tasks.text_classifier import TextClassifier
 
@@ -56,11 +59,12 @@ def link_data(recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph) -
 
 def label_data(
     recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph
-) -> LabelledDataModule:
+) -> LabelledDataModule | RetrievalDataModule:
     """A checkpoint that has learnt labels knows seed 0's, so none of those may be held out."""
     start = settings.init_from and find_checkpoint(Path(settings.init_from).expanduser())
     knows_labels = start and read_manifest(start)[KEY]["schema"]["classes"]
-    return LabelledDataModule(
+    kind = LabelledDataModule if settings.task.name == "classify" else RetrievalDataModule
+    return kind(
         graph,
         settings.task,
         settings.batches,
@@ -99,6 +103,11 @@ def _labelled_ends(settings: "TextRunSettings", graph: Graph) -> Graph:
 TASKS: dict[str, TaskKind] = {
     "links": TaskKind(LinkPredictor, link_data, ("mrr", "prec_at_1", "ndcg")),
     "classify": TaskKind(TextClassifier, label_data, ("micro_f1", "macro_f1"), _labelled_nodes),
+    "pretrain": TaskKind(PattonPretraining, link_data, ("joint_mrr", "mrr", "prec_at_1", "ndcg")),
+    "retrieve": TaskKind(LabelRetriever, label_data, ("mrr", "recall_at_50", "prec_at_1", "ndcg")),
+    "rerank": TaskKind(
+        LabelRetriever, label_data, ("mrr", "prec_at_1", "ndcg"), defaults={"task.candidates": 50}
+    ),
 }
 
 EDGE_LABELS = replace(TASKS["classify"], graph=_labelled_edges)

@@ -2,8 +2,8 @@
 
 from zoo.nn.nested.edgeformers import EdgeformerE, EdgeformerN
 from zoo.nn.nested.graphformers import GraphFormers
-from zoo.nn.nested.heterformer import Heterformer
 from zoo.nn.nested.network import TextNetwork
+from zoo.nn.nested.patton import Patton
 
 NETWORKS: dict[str, type[TextNetwork]] = {
     network.settings_type.kind: network
@@ -11,5 +11,6 @@ NETWORKS: dict[str, type[TextNetwork]] = {
         GraphFormers,
         EdgeformerE,
         EdgeformerN,
+        Patton,
     )
 }

@@ -45,6 +45,7 @@ _GAUG = f"{_GITHUB}/zhao-tong/GAug/4091bbdee953c4cb9ad493379deec086ee67b53c"
 _GRAPHPROMPTER = f"{_GITHUB}/franciscoliu/graphprompter/60d75b059dd8ca52a4d78eedcdcf1174de842036"
 _HGB_COPY = f"{_GITHUB}/Gcjh/HP-HGCL/e477d14d5162e890e0a6901baac36e0ed4cafda6"
 _LANE = f"{_GITHUB}/xhuang31/LANE/93afd69f23dc5160694dbf0fa212b2b02b3d6e41"
+_MAGAZINES_COPY = f"{_GITHUB}/LJ171/WebMiningProject/2369631dbacdd79cda4936a8b743cb4f8a4c5333"
 _MAGNN = f"{_GITHUB}/cynricfu/MAGNN/b8557f58ae04a7fe3e7a9fde64ea87c81b331efe"
 _OGB = "https://snap.stanford.edu/ogb/data"
 _TMDB_COPY = f"{_GITHUB}/raushan1info/NLP/865cebd90643b508d633bfd9b8e837c2b26bfe0f"
@@ -231,6 +232,19 @@ DATASETS: dict[str, Dataset] = {
                     "amazon-instruments/reviews_Musical_Instruments_5.json.gz",
                     f"{_REVIEWS_COPY}/SourceCode/gz_files/reviews_Musical_Instruments_5.json.gz",
                     "03f9cc27ae13a454cb4ea6cb620fb10546cc1194ef921441d1c5f34addff2748",
+                ),
+            ),
+        ),
+    ),
+    "amazon-magazines": Dataset(
+        "2,320 magazines with descriptions and brands, bought and viewed together; by category",
+        Source(
+            "amazon:read_items",
+            (
+                RemoteFile(
+                    "amazon-magazines/meta_Magazine_Subscriptions.json.gz",
+                    f"{_MAGAZINES_COPY}/data/meta_Magazine_Subscriptions.json.gz",
+                    "147cb78dac0f9ce04849b196e2e13cad6a504bff45d53500b7a1fe8121d91595",
                 ),
             ),
         ),

@@ -9,16 +9,30 @@ from lightning import LightningDataModule
 from datamodules.loaders import OneBatch
 from datamodules.loading import load
 from datamodules.splits import SplitName
-from datamodules.text.holdout import TEST, TRAIN, UNSEEN, VAL, Holdout, require_every_part, without
+from datamodules.text.derived import derived_links
+from datamodules.text.holdout import (
+    TEST,
+    TRAIN,
+    VAL,
+    Holdout,
+    can_probe,
+    require_every_part,
+    without,
+)
 from datamodules.text.ranking import draw_candidates
-from datamodules.text.relations import Choice, between_texts, named, with_text
+from datamodules.text.relations import Choice, between_texts, distinct_links, named, with_text
 from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from datamodules.text.walks import walk_order
-from zoo.graph import Graph
+from zoo.graph import Graph, Relation
+from zoo.graph.partners import Partners, memberships
 from zoo.graph.textual import PairSet, TextGraph
-from zoo.nn.nested.batches import LinkBatch, Pairs, Ranking, RankingBatch
+from zoo.nn.nested.batches import LinkBatch, Pairs, Probe, Ranking, RankingBatch
 from zoo.nn.nested.settings import TextSchema
+
+NO_NODES, NO_LINKS = np.empty(0, np.int64), np.empty((2, 0), np.int64)
+MOST_PROBED = 5000
+"""Labelled nodes on each side of a probe's split."""
 
 
 class LinkDataModule(LightningDataModule):
@@ -52,26 +66,15 @@ class LinkDataModule(LightningDataModule):
         relations = named(graph, self.task.relations) if self.task.relations else choose(graph)
         target, self.whole = relations[0].source, TextGraph(graph)
 
-        holdout = Holdout(
+        self._holdout = holdout = Holdout(
             self.whole, split, seed if split_seed is None else split_seed, self.task.unseen_share
         )
-        self.unseen = holdout.unseen(target)
-        self.links, held_out, sizes = [], [], {}
-        for relation in relations:
-            ends = self.whole.numbered(relation, graph.edges[relation].index)
-            parts = holdout.parts(ends, graph.edges[relation])
-            held_out.append(ends[:, parts != TRAIN])
-            parts[np.isin(ends, self.unseen).any(0)] = UNSEEN
-            kept = np.sort(np.unique(np.sort(ends, axis=0), axis=1, return_index=True)[1])
-            kept = kept[ends[0, kept] != ends[1, kept]]
-            sizes[relation] = parts[kept]
-            self.links.append([ends[:, kept[parts[kept] == part]] for part in (TRAIN, VAL, TEST)])
-        self.held_out = PairSet(np.concatenate(held_out, axis=1))
-        for own in self.links:  # A given split of one relation may hold out another's link.
-            own[TRAIN] = own[TRAIN][:, ~self.held_out.holds(*own[TRAIN])]
-        require_every_part(sizes)
+        # Keeping nodes out would take links from a given test set.
+        given = any(holdout.follows(graph.edges.get(each)) for each in relations)
+        self.unseen = holdout.unseen(target) if self.task.probes and not given else NO_NODES
+        self._divide(relations)
         self.training = TextGraph(without(self.whole, self.held_out, self.unseen))
-        self._known = [PairSet(own[TRAIN]) for own in self.links]
+        self._known = [self._partners(number, TRAIN) for number in range(len(relations))]
         self._types = np.repeat(np.arange(len(graph.nodes)), list(map(len, graph.nodes.values())))
         written = with_text(graph)
         self.schema = TextSchema(
@@ -80,6 +83,44 @@ class LinkDataModule(LightningDataModule):
             predicted=tuple(relations),
             seen=np.sort(self.whole.hashes[np.unique(self.training.ends)]),
         )
+
+    def _divide(self, relations: list[Relation]) -> None:
+        """Set ``links`` and ``held_out``. A derived relation comes from the edges that are left."""
+        holdout, edges = self._holdout, self.graph.edges
+        ends = {r: self.whole.numbered(r, edges[r].index) for r in relations if r in edges}
+        parts = {r: holdout.parts(ends[r], edges[r]) for r in ends}
+
+        def held_out() -> PairSet:
+            return PairSet(np.hstack([NO_LINKS, *(ends[r][:, parts[r] != TRAIN] for r in ends)]))
+
+        self._shared: dict[int, Partners] = {}
+        for number, relation in enumerate(relations):
+            if relation not in edges:
+                shared = self._memberships(relation, held_out())
+                self._shared[number] = Partners.sharing(shared, len(self.whole))
+                ends[relation] = derived_links(shared, self.whole.hashes)
+                parts[relation] = holdout.parts(ends[relation])
+
+        self.held_out, self.links = held_out(), []
+        for relation in relations:
+            kept = distinct_links(ends[relation])
+            kept = kept[~np.isin(ends[relation][:, kept], self.unseen).any(0)]
+            own = [ends[relation][:, kept[parts[relation][kept] == n]] for n in (TRAIN, VAL, TEST)]
+            # A given split of one relation may hold out another's link.
+            own[TRAIN] = own[TRAIN][:, ~self.held_out.holds(*own[TRAIN])]
+            require_every_part(relation, own)
+            self.links.append(own)
+
+    def _memberships(self, relation: Relation, held_out: PairSet) -> np.ndarray:
+        shared = memberships(TextGraph(without(self.whole, held_out, self.unseen)), relation)
+        # An edge within the type may itself join a pair that a derived relation holds out.
+        within = np.isin(shared[1], self.whole.numbers(relation.source))
+        return shared[:, ~within | (self._holdout.parts(shared) == TRAIN)]
+
+    def _partners(self, relation: int, part: int) -> Partners:
+        """The links that are known up to some part. All pairs count that share a neighbour."""
+        listed = np.hstack(self.links[relation][: part + 1])
+        return self._shared.get(relation) or Partners.linked(listed, len(self.whole))
 
     def with_seed(self, seed: int) -> Self:
         return type(self)(
@@ -107,17 +148,29 @@ class LinkDataModule(LightningDataModule):
             f"{test.shape[1]:,} test"
             for relation, (train, val, test) in zip(self.schema.predicted, self.links, strict=True)
         ]
-        unseen = f"{len(self.unseen):,} labelled nodes are kept out, to score inductive use"
-        return {"links": "; ".join(counts)} | ({"unseen": unseen} if len(self.unseen) else {})
+        lines = {"links": "; ".join(counts)}
+        if self._shared:
+            lines["derived"] = (
+                "these links follow from training edges, which a model that hears neighbours reads"
+            )
+        if len(self.unseen):
+            lines["unseen"] = (
+                f"{len(self.unseen):,} labelled nodes are kept out, to score inductive use; "
+                "--task.unseen_share 0 learns from them too"
+            )
+        return lines
 
     def train_dataloader(self) -> Steps[LinkBatch]:
+        learnt = [self._shots(own[TRAIN]) for own in self.links]
+
         def shuffle(relation: int, rng: np.random.Generator) -> np.ndarray:
-            return walk_order(self.links[relation][TRAIN], self.batches.walk_length, rng)
+            return walk_order(learnt[relation], self.batches.walk_length, rng)
 
         def make(rows: list[np.ndarray]) -> LinkBatch:
-            return LinkBatch(self.training, [self._pairs(*each) for each in enumerate(rows)])
+            pairs = [self._pairs(n, learnt[n][:, own]) for n, own in enumerate(rows)]
+            return LinkBatch(self.training, pairs)
 
-        sizes = [own[TRAIN].shape[1] for own in self.links]
+        sizes = [links.shape[1] for links in learnt]
         return Steps(sizes, make, self.batches, self.seed, self.trainer, shuffle)
 
     def val_dataloader(self) -> OneBatch:
@@ -128,21 +181,48 @@ class LinkDataModule(LightningDataModule):
 
     def rankings(self, part: int, most: int) -> RankingBatch:
         """Some held-out links among their rivals. Validation knows nothing of the test links."""
-        rankings = []
+        rankings, probes = [], part == TEST and self.task.probes
         for number, (relation, own) in enumerate(
             zip(self.schema.predicted, self.links, strict=True)
         ):
             rng = np.random.default_rng([self.seed, part])
             links = own[part][:, rng.permutation(own[part].shape[1])[:most]]
-            known = PairSet(np.concatenate(own[: part + 1], axis=1))
+            known = self._partners(number, part)
             others = np.setdiff1d(self.whole.numbers(relation.target), self.unseen)
             candidates = draw_candidates(links, others, known, self.task.candidates, rng)
-            rankings.append(Ranking(number, links[0], candidates))
-        return RankingBatch(self.training, rankings)
+            rankings.append(
+                Ranking(number, links[0], candidates, others if probes else None, known)
+            )
+        return RankingBatch(self.training, rankings, self._probe() if probes else None)
 
-    def _pairs(self, relation: int, rows: np.ndarray) -> Pairs:
-        links = self.links[relation][TRAIN][:, rows]
+    def _probe(self) -> Probe | None:
+        """The nodes' own split stands, as for links. Otherwise a fifth of them test."""
+        nodes, numbers = (
+            self.graph.nodes[self.schema.target],
+            self.whole.numbers(self.schema.target),
+        )
+        if not can_probe(nodes.labels):
+            return None
+        seen = np.setdiff1d(numbers[nodes.labels.labelled], self.unseen)
+        seen = np.random.default_rng(self.seed).permutation(seen)
+        tests = np.arange(len(seen)) < len(seen) // 5
+        if nodes.split and self.split_name in ("auto", "published"):
+            tests = np.isin(seen, numbers[nodes.split.test])
+        if tests.all() or not tests.any():
+            return None
+        grown = TextGraph(without(self.whole, self.held_out, NO_NODES))
+        return Probe(seen[~tests][:MOST_PROBED], seen[tests][:MOST_PROBED], self.unseen, grown)
+
+    def _shots(self, links: np.ndarray) -> np.ndarray:
+        """The training links that are learnt. The others are still there to be followed."""
+        if self.task.shots is None:
+            return links
+        return links[
+            :, np.random.default_rng(self.seed).permutation(links.shape[1])[: self.task.shots]
+        ]
+
+    def _pairs(self, relation: int, links: np.ndarray) -> Pairs:
         nodes, ends = np.unique(links, return_inverse=True)
         asking, alike = links[:, :, None], self._types[links[::-1], None] == self._types[nodes]
-        rivals = alike & (asking != nodes) & ~self._known[relation].holds(asking, nodes)
-        return Pairs(relation, nodes, ends, rivals)
+        known = self._known[relation].among(links.ravel(), nodes).reshape(alike.shape)
+        return Pairs(relation, nodes, ends, alike & (asking != nodes) & ~known)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from zoo.graph.textual import PairSet
+from zoo.graph.partners import Partners
 
 FEWEST_IN_POOL = 3
 """Times the number of candidates."""
 
 
 def draw_candidates(
-    links: np.ndarray, others: np.ndarray, known: PairSet, count: int, rng: np.random.Generator
+    links: np.ndarray, others: np.ndarray, known: Partners, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """For each link, its target and then ``count - 1`` distinct nodes with no link to its source.
 
@@ -22,10 +22,15 @@ def draw_candidates(
     candidates = np.full((links.shape[1], count), -1)
     candidates[:, 0] = links[1]
     for row, source in enumerate(links[0]):
-        for size in (min(FEWEST_IN_POOL * count, len(pool)), len(pool)):
-            drawn = pool[rng.choice(len(pool), size, replace=False)]
+        barred = np.r_[source, known.of(links[0, row : row + 1]).indices]
+        drawn = np.empty(0, np.int64)
+        size = FEWEST_IN_POOL * (count + len(barred))
+        for among in (pool, others):
+            drawn = np.r_[
+                drawn, among[rng.choice(len(among), min(size, len(among)), replace=False)]
+            ]
             drawn = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
-            rivals = drawn[(drawn != source) & ~known.holds(source, drawn)][: count - 1]
+            rivals = drawn[~np.isin(drawn, barred)][: count - 1]
             if len(rivals) == count - 1:
                 break
         candidates[row, 1 : 1 + len(rivals)] = rivals

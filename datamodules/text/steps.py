@@ -56,7 +56,9 @@ class Steps(Generic[Batch]):
         return self._pass(stream, number)[place]
 
     def _batches(self, stream: int) -> int:
-        return ceil(self._sizes[stream] / self._settings.size)
+        """In one pass. All ranks end it together, or two might get one example in one step."""
+        size = self._sizes[stream]
+        return min(size, self._ranks * ceil(size / (self._settings.size * self._ranks)))
 
     def _deal(self, stream: int, number: int) -> list[np.ndarray]:
         order = self._shuffle(stream, np.random.default_rng([self._seed, stream, number]))

@@ -68,9 +68,9 @@ def _edges(graph: Graph) -> Iterator[str]:
     for relation, edges in graph.edges.items():
         name = quoted(relation.name)
         if edges.text is not None:
-            yield f"The text on the {len(edges):,} {name} edges is not used by node recipes."
+            yield f"The text on the {len(edges):,} {name} edges is used only by the Edgeformers."
         if edges.numeric is not None:
-            yield f"The numbers on the {len(edges):,} {name} edges are not used by node recipes."
+            yield f"The numbers on the {len(edges):,} {name} edges are not used."
         if not len(edges):
             yield f"{name} gives no links."
         if relation.source == relation.target and (loops := np.equal(*edges.index).sum()):

@@ -9,7 +9,11 @@ from zoo.graph.textual import PairSet
 from zoo.nn.nested.batches import LinkBatch, Pairs, Ranking, RankingBatch
 from zoo.nn.nested.network import View
 from zoo.nn.scores import ranking_scores
+from zoo.tasks.probes import Embedded, label_scores, recall_scores
 from zoo.tasks.text import TextTask
+
+MOST_GATHERED = 25_000
+"""Candidates whose vectors are in memory at once."""
 
 
 class LinkPredictor(TextTask):
@@ -48,22 +52,43 @@ class LinkPredictor(TextTask):
 
     def evaluate(self, batch: RankingBatch) -> dict[str, Tensor]:
         """The means over the relations and, if there are several, each one's own scores."""
-        each = {ranking.relation: self.rank(batch, ranking) for ranking in batch.rankings}
+        each, probed = {}, {}
+        for ranking in batch.rankings:
+            probe = batch.probe if ranking is batch.rankings[0] else None
+            wanted = [ranking.queries, ranking.candidates[ranking.candidates >= 0]]
+            wanted += [] if ranking.everyone is None else [ranking.everyone]
+            wanted += [probe.train, probe.test] if probe else []
+            nodes = np.unique(np.concatenate(wanted))
+            table = Embedded(nodes, self.network.embed(batch.graph, nodes, ranking.relation))
+            each[ranking.relation] = self.rank(table, ranking) | recall_scores(table, ranking)
+            if probe:
+                unseen = (
+                    self.network.embed(probe.grown, probe.unseen, ranking.relation)
+                    if len(probe.unseen)
+                    else None
+                )
+                probed = label_scores(table, unseen, probe, self.schema.target)
         names = next(iter(each.values()))
         scores = {name: torch.stack([own[name] for own in each.values()]).mean() for name in names}
         for relation, own in each.items() if len(each) > 1 else ():
-            title = self.schema.predicted[relation].name
-            scores |= {f"{title}/{name}": own[name] for name in own if name != "loss"}
-        return scores
+            scores |= {
+                f"{self._title(relation)}/{name}": own[name] for name in own if name != "loss"
+            }
+        return scores | {name: score.to(self.device) for name, score in probed.items()}
 
-    def rank(self, batch: RankingBatch, ranking: Ranking) -> dict[str, Tensor]:
+    def rank(self, table: Embedded, ranking: Ranking) -> dict[str, Tensor]:
         """Score one relation. A tie counts against the true target."""
         asked = np.c_[ranking.queries, ranking.candidates]
-        nodes, places = np.unique(np.where(asked < 0, asked[:, :1], asked), return_inverse=True)
-        vectors = self.network.embed(batch.graph, nodes, ranking.relation)
-        pieces = self.network.on_device(places).split(256)
-        scores = torch.cat([(vectors[p[:, :1]] * vectors[p[:, 1:]]).sum(2) for p in pieces])
+        asked = np.where(asked < 0, asked[:, :1], asked)
+        pieces = np.array_split(asked, min(len(asked), 1 + asked.size // MOST_GATHERED))
+        scores = torch.cat([(table[p[:, :1]] * table[p[:, 1:]]).sum(2) for p in pieces])
         absent = self.network.on_device(ranking.candidates < 0)
         scores = (self.network.scale * scores).masked_fill(absent, -torch.inf)
         loss = -scores.log_softmax(1)[:, 0].mean()
         return {"loss": loss} | ranking_scores((scores >= scores[:, :1]).sum(1))
+
+    def _title(self, number: int) -> str:
+        """A relation's name, with its types if another has that name too."""
+        source, name, target = self.schema.predicted[number]
+        namesakes = sum(each.name == name for each in self.schema.predicted)
+        return name if namesakes == 1 else f"{source} {name} {target}"

@@ -33,6 +33,7 @@ _MATTERS_IF: dict[str, Callable[[Any], bool]] = {
     "model.dense_feature_dropout": _may_be_dense,
     "model.perturbation_rate": lambda run: run.model.rewire and run.model.interpolation is None,
     "model.num_views": lambda run: run.model.completion_weight > 0,
+    "model.num_priors": lambda run: not run.init_from,
     "features.num_keywords": lambda run: uses_llm(run.features),
     "features.anchor_ratio": lambda run: not {"lme_prop", "glance"}.isdisjoint(run.features.parts),
     "features.num_neighbors": lambda run: (

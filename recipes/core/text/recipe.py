@@ -42,6 +42,9 @@ _LEARNING = (
     "weight_decay",
     "warmup_share",
     "class_balance",
+    "relation_weights",
+    "prior",
+    "freeze",
 )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from zoo.graph.partners import Partners
 from zoo.graph.textual import TextGraph
 
 
@@ -35,6 +36,21 @@ class Ranking(NamedTuple):
     queries: np.ndarray
     candidates: np.ndarray
     """``[queries, count]``: the true target first, and -1 where the graph has too few rivals."""
+    everyone: np.ndarray | None = None
+    """All nodes that could be a target, if recall among them is wanted."""
+    known: Partners | None = None
+    """The links whose ends are no rivals there."""
+
+
+class Probe(NamedTuple):
+    """Labelled nodes, by which to judge frozen vectors."""
+
+    train: np.ndarray
+    test: np.ndarray
+    unseen: np.ndarray
+    """Those that no training step has read."""
+    grown: TextGraph
+    """The training graph with the unseen nodes' edges, but still no held-out link."""
 
 
 class RankingBatch(NamedTuple):
@@ -42,6 +58,7 @@ class RankingBatch(NamedTuple):
 
     graph: TextGraph
     rankings: list[Ranking]
+    probe: Probe | None = None
 
 
 class Examples(NamedTuple):

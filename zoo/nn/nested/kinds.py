@@ -2,6 +2,7 @@
 
 from zoo.nn.nested.edgeformers import EdgeformerE, EdgeformerN
 from zoo.nn.nested.graphformers import GraphFormers
+from zoo.nn.nested.metern import Metern
 from zoo.nn.nested.network import TextNetwork
 from zoo.nn.nested.patton import Patton
 
@@ -11,6 +12,7 @@ NETWORKS: dict[str, type[TextNetwork]] = {
         GraphFormers,
         EdgeformerE,
         EdgeformerN,
+        Metern,
         Patton,
     )
 }

@@ -129,8 +129,8 @@ class _Reader:
 
     def _side(self, row: dict[str, Any], prefix: str) -> Side:
         """An empty neighbour is padding."""
-        neighbours = map(self._words, _listed(row, f"{prefix}n_text"))
-        return Side(self._words(row[f"{prefix}text"]), [text for text in neighbours if text])
+        own = self._words(row[f"{prefix}text"])
+        return Side(own, list(filter(None, map(self._words, _listed(row, f"{prefix}n_text")))))
 
     def _words(self, value: Any) -> str:
         if isinstance(value, str):

@@ -38,6 +38,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--embeddings": "A CSV file for the embeddings.",
     }.items():
         parser.add_argument(flag, type=_path, metavar="PATH", help=text)
+    ranking = parser.add_argument_group("for a graph language model")
+    ranking.add_argument(
+        "--top", type=int, metavar="K", help="How many links or label names for each node; 10."
+    )
+    for flag, text in {
+        "--relation": "The learnt relation to recommend or embed for. By default, all.",
+        "--node-type": "The type of the nodes to answer for, if not the one that the model is for.",
+    }.items():
+        ranking.add_argument(flag, metavar="NAME", help=text)
     for flag, text in {
         "--explain": "Add the words and the neighbours that counted most.",
         "--overwrite": "Replace output files that exist. Inputs are never replaced.",

@@ -4,21 +4,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from lightning import LightningModule
 
 from datamodules import NodeDataModule
 from datamodules.splits import draw_split, learnable_labels
 from recipes.core.features import write_keywords
 from recipes.core.folder import RunFolder
-from recipes.core.recipe import RunSettings
+from recipes.core.recipe import CommonSettings, RunSettings
 from recipes.core.results import Result, majority_scores
 from recipes.core.scoring import majority_class
 from recipes.core.search.record import StudyRecord
 from recipes.core.sources import absolute, from_anywhere
 from recipes.core.workflow import Outputs
-from zoo.graph import Graph, Labels
+from zoo.graph import Graph, Labels, Split
 from zoo.predictor import Predictor
-from zoo.predictor.predictor import SEPARATOR
+from zoo.predictor.verdicts import SEPARATOR
 from zoo.storage import fingerprint, write_csv
 from zoo.tasks import NodeClassifier
 from zoo.training import Fit
@@ -57,13 +58,7 @@ class NodeOutputs(Outputs):
 
     def save_model(self, task: LightningModule) -> None:
         assert isinstance(task, NodeClassifier)
-        info = {
-            "recipe": self.recipe,
-            "data": from_anywhere(self.settings.data),
-            "majority_class": self.labels.classes[majority_class(self.labels, self.data.split)],
-        }
-        if self.settings.text_file:
-            info["text_file"] = str(absolute(self.settings.text_file))
+        info = model_info(self.recipe, self.settings, self.graph, self.data.split)
         Predictor.from_fit(task, self.data, info=info).save(self.folder.checkpoint)
 
     def result(self, fits: list[Fit]) -> Result:
@@ -82,12 +77,7 @@ class NodeOutputs(Outputs):
         if self.folder.predictions_file.exists():
             return
         frame = self.predictor.predict(self.graph)
-        parts = np.full(len(frame), "", object)
-        for name, rows in vars(self.data.split).items():
-            parts[rows] = name
-        write_csv(
-            frame.assign(given_label=_names(self.labels), split=parts), self.folder.predictions_file
-        )
+        write_csv(beside_labels(frame, self.labels, self.data.split), self.folder.predictions_file)
 
     def _text_only_scores(self, seed: int) -> dict[str, float]:
         from recipes.core.report import text_only_scores  # Runs without a report skip its imports.
@@ -111,6 +101,27 @@ class NodeOutputs(Outputs):
             pipeline=self.data.pipeline,
             study=study,
         )
+
+
+def model_info(
+    recipe: str, settings: CommonSettings, graph: Graph, split: Split | None
+) -> dict[str, str]:
+    """What ``predict`` needs to know of a run. Only one that classifies has a split."""
+    info = {"recipe": recipe, "data": from_anywhere(settings.data)}
+    if split is not None:
+        labels = learnable_labels(graph)
+        info["majority_class"] = labels.classes[majority_class(labels, split)]
+    if settings.text_file:
+        info["text_file"] = str(absolute(settings.text_file))
+    return info
+
+
+def beside_labels(predictions: pd.DataFrame, labels: Labels, split: Split) -> pd.DataFrame:
+    """Add each node's given label and its part of the split."""
+    parts = np.full(len(predictions), "", object)
+    for name, rows in vars(split).items():
+        parts[rows] = name
+    return predictions.assign(given_label=_names(labels), split=parts)
 
 
 def _names(labels: Labels) -> list[str]:

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 from rich.console import Console
 
+import zoo
 from datamodules import load, read_rows
 from recipes.core.scoring import constant_scores, f1_scores
 from recipes.core.sources import IN_MEMORY, lies_within, path_of
 from recipes.core.terminal import printable, say, titled_rows
 from zoo.errors import InputError
 from zoo.graph import Labels
-from zoo.predictor import Predictor
+from zoo.predictor import Predictor, TextPredictor
 from zoo.storage import write_csv
 
 WIDEST_PADDING = 64
@@ -33,11 +35,17 @@ def predict(
     out: Path | None = None,
     scores: Path | None = None,
     embeddings: Path | None = None,
+    top: int | None = None,
+    relation: str | None = None,
+    node_type: str | None = None,
     explain: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Do as the command does with the flags of these names."""
-    predictor = Predictor.load(Path(run).expanduser(), llm_url=llm_url)
+    predictor = zoo.load(Path(run).expanduser(), llm_url=llm_url)
+    classifies = isinstance(predictor, Predictor) or predictor.classifies
+    given = {"--top": top, "--relation": relation, "--node-type": node_type, "--scores": scores}
+    _require_applicable(predictor, given | {"--explain": explain or None})
     trained_on = predictor.info.get("data", IN_MEMORY)
     data = data or _require_training_data(trained_on)
     if not text_file and data == trained_on and "text_file" in predictor.info:
@@ -51,8 +59,17 @@ def predict(
             "In Python, add the nodes to the graph and pass that to zoo.load(RUN).predict."
         )
     rows = read_rows(new, predictor.layout) if new and predictor.layout else None
-    graph = load(data, layout=predictor.layout, text_file=text_file).with_labelled_nodes()
-    predictions = predictor.predict(graph, new=rows, explain=explain)
+    graph = load(data, layout=predictor.layout, text_file=text_file)
+    about: dict[str, Any] = {"new": rows}
+    if isinstance(predictor, Predictor):
+        graph = graph.with_labelled_nodes()
+        predictions = predictor.predict(graph, **about, explain=explain)
+    else:
+        graph, about = (
+            predictor.conform(graph),
+            about | {"relation": relation, "node_type": node_type},
+        )
+        predictions = predictor.predict(graph, **about, top=top)
     probabilities = cache(lambda: predictor.scores(graph, new=rows))
 
     console = Console()
@@ -63,24 +80,38 @@ def predict(
     if scores:
         write_csv(probabilities(), scores)
     if embeddings:
-        write_csv(predictor.embed(graph, new=rows), embeddings)
+        write_csv(predictor.embed(graph, **about), embeddings)
 
     # Printed predictions keep the standard output to themselves.
     console = console if out else Console(stderr=True)
-    summary = [("predicted", f"{len(predictions):,} {'new ' if new else ''}nodes")]
-    summary += [("note", note) for note in predictor.pipeline.account.notes]
+    answered = predictions["id"].nunique()
+    summary = [("predicted", f"{answered:,} {'new ' if new else ''}nodes")]
+    if isinstance(predictor, Predictor):
+        summary += [("note", note) for note in predictor.pipeline.account.notes]
     if rows is not None:
         addition = graph.addition(rows)
-        if isinstance(rows, pd.DataFrame) and (left_out := len(rows) - len(predictions)) > 0:
+        if isinstance(rows, pd.DataFrame) and (left_out := len(rows) - answered) > 0:
             summary.append(("note", f"{left_out:,} of {len(rows):,} rows got no prediction."))
         summary += [("note", finding) for finding in addition.findings]
-        added = addition.nodes.get(graph.target)
-        if added and added.labels and len(added.labels.labelled):
+        added = addition.nodes.get(predictor.schema.target)
+        if classifies and added and added.labels and len(added.labels.labelled):
             chosen = predictor.decide(probabilities())
             summary += _scored(chosen, added.labels, predictor.info.get("majority_class"))
     console.print(titled_rows(summary))
     for path in filter(None, outputs.values()):
         say(console, f"Wrote {path}")
+
+
+def _require_applicable(predictor: Predictor | TextPredictor, flags: Mapping[str, object]) -> None:
+    if isinstance(predictor, Predictor):
+        kind, unfit = "a node recipe's model", ["--top", "--relation", "--node-type"]
+    elif predictor.classifies:
+        kind, unfit = "a graph language model that classifies", ["--explain", "--top"]
+    else:
+        kind, unfit = "a graph language model that ranks", ["--explain", "--scores"]
+    for flag in unfit:
+        if flags[flag] is not None:
+            raise InputError(f"This is {kind}, which does not offer {flag}. Leave it out.")
 
 
 def _require_training_data(trained_on: str) -> str:
@@ -154,7 +185,8 @@ def _percent(scores: Mapping[str, float]) -> str:
 def _aligned(predictions: pd.DataFrame) -> str:
     columns = []
     for title, values in predictions.items():
-        cells = [str(title), *map("{:.3f}".format if title == "confidence" else printable, values)]
+        is_real = title in ("confidence", "score")
+        cells = [str(title), *map("{:.3f}".format if is_real else printable, values)]
         width = min(max(map(cell_len, cells)), WIDEST_PADDING)
         columns.append([cell + " " * (width - cell_len(cell)) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

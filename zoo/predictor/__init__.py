@@ -2,5 +2,6 @@
 
 from zoo.predictor.explanation import Explanation
 from zoo.predictor.predictor import Predictor
+from zoo.predictor.text.predictor import TextPredictor
 
-__all__ = ["Explanation", "Predictor"]
+__all__ = ["Explanation", "Predictor", "TextPredictor"]

@@ -1,6 +1,6 @@
 """Bringing data into the shape that a model was trained on, or refusing it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -24,11 +24,7 @@ def as_graph(data: GraphLike, schema: Schema) -> Graph:
     """Convert PyG data, and turn labelled edges into nodes as training did."""
     if isinstance(data, Graph):
         return data.with_labelled_nodes()
-    if not type(data).__module__.startswith("torch_geometric") and not hasattr(data, "stores"):
-        raise InputError(
-            f"Expected a Graph or PyG data, not a {type(data).__name__}. Read files with "
-            "datamodules.load(path, layout=predictor.layout), and pass new rows as new=."
-        )
+    require_pyg(data)
     if hasattr(data, "node_types"):
         labelled = schema.target in data.node_types and "y" in data[schema.target]
         return Graph.from_pyg(data, schema.target if labelled else None).with_labelled_nodes()
@@ -41,16 +37,37 @@ def as_graph(data: GraphLike, schema: Schema) -> Graph:
     return Graph({schema.target: graph.nodes[graph.target]}, edges)
 
 
+def require_pyg(data: object) -> None:
+    """Refuse what was given in place of a graph, unless it is PyG data."""
+    if not type(data).__module__.startswith("torch_geometric") and not hasattr(data, "stores"):
+        raise InputError(
+            f"Expected a Graph or PyG data, not a {type(data).__name__}. Read files with "
+            "datamodules.load(path, layout=predictor.layout), and pass new rows as new=."
+        )
+
+
+def require_known_types(nodes: Mapping[str, Nodes], known: Sequence[str]) -> None:
+    """Refuse nodes of a type that the model was not trained with."""
+    for name, own in nodes.items():
+        if len(own) and name not in known:
+            raise InputError(
+                f"The data has {name!r} nodes, but the model knows only "
+                f"{', '.join(map(repr, known))}. {REMEDY}"
+            )
+
+
+def unknown_id(node_type: str, name: object) -> InputError:
+    """The refusal of an id that the data lacks."""
+    return InputError(
+        f"No {node_type!r} node has the id {name!r}. Give ids from the data, as strings."
+    )
+
+
 def conform(
     nodes: Mapping[str, Nodes], edges: Mapping[Relation, Edges], schema: Schema
 ) -> tuple[dict[str, Nodes], dict[Relation, np.ndarray]]:
     """Give every type and relation of the schema, in its order, and without labels."""
-    for name, own in nodes.items():
-        if len(own) and name not in schema.widths:
-            raise InputError(
-                f"The data has {name!r} nodes, but the model knows only "
-                f"{', '.join(map(repr, schema.node_types))}. {REMEDY}"
-            )
+    require_known_types(nodes, schema.node_types)
     for relation, links in edges.items():
         if len(links) and relation not in schema.relations:
             known = ", ".join(str(tuple(known)) for known in schema.relations) or "none"

@@ -11,12 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from zoo.errors import InputError
 from zoo.graph import Edges, Graph, Nodes, Relation
 from zoo.graph.rows import join, take
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.batch import GraphTensors
-from zoo.predictor.conforming import conform, require_content
+from zoo.predictor.conforming import conform, require_content, unknown_id
 from zoo.predictor.model import Model
 
 TYPE_STRIDE = 1 << 40
@@ -125,9 +124,7 @@ class IndexedGraph:
             codes |= {name: first + known[name] for name in ids if name in known}
             first += len(known)
         if unknown := [name for name in ids if name not in codes]:
-            raise InputError(
-                f"No {target!r} node has the id {unknown[0]!r}. Give ids from the data, as strings."
-            )
+            raise unknown_id(target, unknown[0])
         return np.array([codes[name] for name in ids], np.int64)
 
     def around(self, codes: np.ndarray, *, added: bool = True) -> np.ndarray:

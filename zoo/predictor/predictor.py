@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import expit
 from torch import Tensor
 
 from zoo.errors import InputError, require_within
@@ -18,7 +17,6 @@ from zoo.features import Pipeline
 from zoo.graph import Graph, Layout, Schema, Split
 from zoo.nn.augmentation.network import AugmentedNetwork
 from zoo.nn.batch import GraphTensors
-from zoo.nn.features import ROWS_AT_ONCE
 from zoo.predictor import explanation
 from zoo.predictor.calibration import fit_temperature
 from zoo.predictor.conforming import GraphLike, as_graph
@@ -27,6 +25,7 @@ from zoo.predictor.field import receptive_field
 from zoo.predictor.indexed import IndexedGraph
 from zoo.predictor.model import Model, frozen_network
 from zoo.predictor.suggestions import suggest_edges
+from zoo.predictor.verdicts import SEPARATOR, Verdicts
 from zoo.storage.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
@@ -35,8 +34,6 @@ if TYPE_CHECKING:
 NewRows: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame] | None
 Ids: TypeAlias = Iterable[str] | None
 
-SEPARATOR = "; "
-"""Joins the labels, words or neighbours of one cell."""
 NUM_REASONS = 5
 """How many words, and how many neighbours, explain a prediction by default."""
 MANY_NODES = 512
@@ -75,6 +72,10 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self._model = model
+        rule = model.temperature, model.threshold, model.labels_never_empty
+        self._verdicts = Verdicts(
+            model.schema.classes, model.schema.multilabel, model.network.head, *rule
+        )
         self._latest: tuple[Graph, Graph, IndexedGraph] | None = None
 
     @classmethod
@@ -152,15 +153,7 @@ class Predictor:
         The confidence is the chance that the label is right; of several, that the whole set is.
         """
         asked = self._embed(graph, new, nodes)
-        # In pieces, since all nodes' chances for hundreds of classes would take gigabytes.
-        pieces = map(self._answer, asked.embeddings.split(ROWS_AT_ONCE))
-        chosen, confidence = map(np.concatenate, zip(*pieces, strict=True))
-        classes = np.array(self.schema.classes, object)
-        if self.schema.multilabel:
-            labels = [SEPARATOR.join(classes[flags]) for flags in chosen]
-        else:
-            labels = list(classes[chosen.argmax(1)])
-        frame = pd.DataFrame({"id": asked.ids, "label": labels, "confidence": confidence})
+        frame, chosen = self._verdicts.table(asked.ids, asked.embeddings)
         if explain:
             reasons = explanation.explain(asked.graph, asked.codes, chosen, NUM_REASONS)
             frame["words"] = [SEPARATOR.join(reason.words) for reason in reasons]
@@ -176,11 +169,13 @@ class Predictor:
     def scores(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
         """Calibrated probabilities, indexed by id, with a column for each class."""
         asked = self._embed(graph, new, nodes)
-        return pd.DataFrame(self._scores(asked.embeddings), asked.ids, list(self.schema.classes))
+        return pd.DataFrame(
+            self._verdicts.scores(asked.embeddings), asked.ids, list(self.schema.classes)
+        )
 
     def decide(self, scores: pd.DataFrame) -> pd.DataFrame:
         """Flag in :meth:`scores`' table the classes that :meth:`predict` names."""
-        return pd.DataFrame(self._decide(scores.to_numpy()), scores.index, scores.columns)
+        return pd.DataFrame(self._verdicts.decide(scores.to_numpy()), scores.index, scores.columns)
 
     def embed(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
         """The vectors that the classes are read from, indexed by id."""
@@ -193,7 +188,7 @@ class Predictor:
         """For each node, up to ``count`` words and neighbours that spoke for its prediction."""
         require_within("count", count, 1)
         asked = self._embed(graph, new, nodes)
-        chosen = self._decide(self._scores(asked.embeddings))
+        chosen = self._verdicts.decide(self._verdicts.scores(asked.embeddings))
         return explanation.explain(asked.graph, asked.codes, chosen, count)
 
     def suggested_edges(self, graph: GraphLike, count: int) -> pd.DataFrame | None:
@@ -244,24 +239,3 @@ class Predictor:
             tensors = GraphTensors.from_graph(indexed.subgraph(field))
             embeddings = network.embed(tensors, torch.from_numpy(field.searchsorted(codes)))
         return _Embedded(indexed, codes, pd.Index(ids, dtype=str, name="id"), embeddings)
-
-    def _answer(self, embeddings: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        """The flags of the chosen classes, and the confidence in them."""
-        chosen = self._decide(scores := self._scores(embeddings))
-        if self.schema.multilabel:
-            return chosen, np.where(chosen, scores, 1 - scores).prod(1)
-        return chosen, scores.max(1)
-
-    def _scores(self, embeddings: Tensor) -> np.ndarray:
-        scores = torch.empty(len(embeddings), len(self.schema.classes), dtype=torch.double)
-        for out, rows in zip(*(a.split(ROWS_AT_ONCE) for a in (scores, embeddings)), strict=True):
-            logits = self._model.network.head(rows).double() / self.temperature
-            out.copy_(logits.sigmoid() if self.schema.multilabel else logits.softmax(1))
-        return scores.numpy()
-
-    def _decide(self, scores: np.ndarray) -> np.ndarray:
-        best = np.arange(scores.shape[1]) == scores.argmax(1)[:, None]
-        if not self.schema.multilabel:
-            return best
-        cut = expit(self._model.threshold / self.temperature)
-        return (scores > cut) | (best & self._model.labels_never_empty)

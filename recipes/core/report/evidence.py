@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recipes.core.recipe import RunSettings
+from recipes.core.recipe import CommonSettings, RunSettings
 from recipes.core.report.tally import as_flags
 from recipes.core.results import Result
 from recipes.core.search.record import StudyRecord
 from zoo.features import Pipeline
 from zoo.graph import Graph, Labels, Nodes, Split
 from zoo.predictor import Predictor
+from zoo.predictor.text.predictor import TextPredictor
 
 
 class Section(NamedTuple):
@@ -22,6 +23,8 @@ class Section(NamedTuple):
     name: str
     title: str
     values: dict[str, Any]
+    template: str | None = None
+    """Takes the place of the name in choosing the template."""
 
 
 class Answers(NamedTuple):
@@ -32,18 +35,14 @@ class Answers(NamedTuple):
     chances: np.ndarray
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """A finished run, with the split and the model of its seed 0."""
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A finished run of any recipe."""
 
     result: Result
-    settings: RunSettings
+    settings: CommonSettings
     graph: Graph
-    split: Split
-    predictor: Predictor
     findings: list[str]
-    pipeline: Pipeline | None = None
-    """As it was fitted: a checkpoint keeps neither its account nor its keywords."""
     study: StudyRecord | None = None
     """The search that chose the settings."""
 
@@ -51,6 +50,14 @@ class Evidence:
     def data_name(self) -> str:
         """A built-in set's name, or the last part of a path."""
         return Path(self.result.data).name or self.result.data
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classified(Run):
+    """A run that classifies, with the split and the model of its seed 0."""
+
+    split: Split
+    predictor: Predictor | TextPredictor
 
     @property
     def nodes(self) -> Nodes:
@@ -73,3 +80,20 @@ class Evidence:
 
     def class_names(self, flags: np.ndarray) -> list[str]:
         return [self.labels.classes[number] for number in np.flatnonzero(flags)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence(Classified):
+    """A node recipe's run."""
+
+    settings: RunSettings
+    predictor: Predictor
+    pipeline: Pipeline | None = None
+    """As it was fitted: a checkpoint keeps neither its account nor its keywords."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranked(Run):
+    """A run that ranks links or label names, with the model of its seed 0."""
+
+    predictor: TextPredictor

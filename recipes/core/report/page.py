@@ -2,14 +2,15 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recipes.core.recipe import RunSettings
-from recipes.core.report.evidence import Evidence
-from recipes.core.report.sections import SECTIONS
+from recipes.core.report.evidence import Classified, Evidence, Ranked, Run, Section
+from recipes.core.report.sections import CLASSIFIED_SECTIONS, RANKED_SECTIONS, SECTIONS
 from recipes.core.report.sections.embeddings import MAX_MARKERS
 from recipes.core.results import Result
 from recipes.core.search.record import StudyRecord
@@ -44,12 +45,33 @@ def write_report(
         pipeline: The features as they were fitted. Without it, their section is left out.
         study: The search that chose the run's settings, if one did.
     """
-    run = Evidence(result, settings, graph, split, predictor, findings, pipeline, study)
+    run = Evidence(
+        result=result,
+        settings=settings,
+        graph=graph,
+        split=split,
+        predictor=predictor,
+        findings=findings,
+        pipeline=pipeline,
+        study=study,
+    )
+    _write(path, run, (build(run) for build in SECTIONS))
+
+
+def write_text_report(path: Path, run: Classified | Ranked) -> None:
+    """Write a graph language model's report, atomically."""
+    if isinstance(run, Classified):
+        _write(path, run, (build(run) for build in CLASSIFIED_SECTIONS))
+    else:
+        _write(path, run, (build(run) for build in RANKED_SECTIONS))
+
+
+def _write(path: Path, run: Run, sections: Iterable[Section | None]) -> None:
     templates = _templates()
     style = templates.get_template("style.css").render(markers=MAX_MARKERS)
     page = templates.get_template("page.html").render(
         run=run,
-        sections=[section for build in SECTIONS if (section := build(run))],
+        sections=list(filter(None, sections)),
         style=style,
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )

@@ -1,18 +1,24 @@
 """What a run of a graph language model leaves beside its scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from lightning import LightningModule
 
+from datamodules.splits import learnable_labels
 from recipes.core.folder import RunFolder
-from recipes.core.results import Result
+from recipes.core.outputs import beside_labels, model_info
+from recipes.core.results import Result, majority_scores
 from recipes.core.search.record import StudyRecord
-from recipes.core.sources import from_anywhere
 from recipes.core.text.recipe import TextRunSettings
 from recipes.core.workflow import Outputs
 from zoo.graph import Graph
-from zoo.nn.nested.trained import TextModel
+from zoo.nn.nested.trained import TASKS, TextModel, saw_labels
+from zoo.predictor import TextPredictor
+from zoo.storage import write_csv
 from zoo.tasks.text import TextTask
 from zoo.training import Fit
 
@@ -28,19 +34,72 @@ class TextOutputs(Outputs):
     data: Any
     findings: list[str]
 
+    @cached_property
+    def predictor(self) -> TextPredictor:
+        """Read back from disk, so that a resumed run writes just what an unbroken one does."""
+        return self._open(TextModel.load(self.folder.checkpoint))
+
     def save_model(self, task: LightningModule) -> None:
         assert isinstance(task, TextTask)
-        info = {"recipe": self.recipe, "data": from_anywhere(self.settings.data)}
-        parts = task.schema, task.settings, task.network.backbone, task.state_dict()
-        TextModel(self.settings.task.name, *parts, self.graph.layout, info).save(
-            self.folder.checkpoint
+        split = self.data.split if self._classifies else None
+        model = TextModel(
+            task=self.settings.task.name,
+            schema=task.schema,
+            settings=task.settings,
+            backbone=task.network.backbone,
+            weights={name: weight.cpu() for name, weight in task.state_dict().items()},
+            layout=self.graph.layout,
+            info=model_info(self.recipe, self.settings, self.graph, split),
+            saw_labels=self._saw_labels,
         )
+        if split is None:
+            model.save(self.folder.checkpoint)
+        else:
+            predictor = self._open(model)
+            predictor.calibrate(self.graph, split.val)
+            predictor.save(self.folder.checkpoint)
 
     def result(self, fits: list[Fit]) -> Result:
-        return Result(self.recipe, self.settings.data, self.folder.path, fits, [], 0.0)
+        majority = [
+            majority_scores(learnable_labels(self.graph), self.data.with_seed(seed).split)
+            for seed in range(len(fits) if self._classifies else 0)
+        ]
+        return Result(self.recipe, self.settings.data, self.folder.path, fits, majority, 0.0)
 
     def write_predictions(self) -> None:
-        pass
+        """Every node's label, or its best links or label names, from the graph with all edges."""
+        if self.folder.predictions_file.exists():
+            return
+        predictor, graph = self.predictor, self.graph
+        if self._classifies:
+            frame = beside_labels(
+                predictor.predict(graph), learnable_labels(graph), self.data.split
+            )
+        else:
+            frame = pd.concat(
+                predictor.predict(graph, relation=r) for r in predictor.main_relations
+            )
+        write_csv(frame, self.folder.predictions_file)
 
     def write_report(self, result: Result, study: StudyRecord | None) -> None:
-        pass
+        from recipes.core.report import write_text_report  # Runs without one skip its imports.
+        from recipes.core.report.evidence import Classified, Ranked
+
+        known: dict[str, Any] = {"result": result, "settings": self.settings, "graph": self.graph}
+        known |= {"findings": self.findings, "study": study, "predictor": self.predictor}
+        run = Classified(**known, split=self.data.split) if self._classifies else Ranked(**known)
+        write_text_report(self.folder.report_file, run)
+
+    @property
+    def _classifies(self) -> bool:
+        return self.settings.task.name == "classify"
+
+    @property
+    def _saw_labels(self) -> bool:
+        task, start = self.settings.task, self.settings.init_from
+        inherited = start is not None and saw_labels(Path(start).expanduser())
+        return TASKS[task.name] or bool(task.positive) or inherited
+
+    def _open(self, model: TextModel) -> TextPredictor:
+        trainer = self.settings.trainer
+        return TextPredictor(model, trainer.device_type, trainer.decided_precision == "32-true")

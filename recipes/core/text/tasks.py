@@ -13,7 +13,7 @@ from datamodules.text.retrieval import RetrievalDataModule
 from zoo.errors import InputError
 from zoo.graph import Graph
 from zoo.graph.edge_nodes import relation_to_classify
-from zoo.predictor.text.model import KEY
+from zoo.nn.nested.trained import KEY
 from zoo.storage.checkpoint import find_checkpoint, read_manifest
 from zoo.tasks.links import LinkPredictor
 from zoo.tasks.patton import PattonPretraining

@@ -10,6 +10,7 @@ from torch import Tensor
 from zoo.graph import Graph, Nodes
 from zoo.graph.textual import TextGraph
 from zoo.hardware import quickest_dtype
+from zoo.nn.nested.edgeformers import Edgeformer
 from zoo.nn.nested.network import TextNetwork
 from zoo.progress import counting
 
@@ -49,7 +50,13 @@ class Embedder:
 
     def alone(self, texts: Sequence[str]) -> Tensor:
         """Each text's vector as a node without links."""
-        schema = self.network.schema
+        network, schema = self.network, self.network.schema
+        if isinstance(network, Edgeformer):  # It reads no node's own text, so its encoder does.
+            vectors = torch.empty(len(texts), network.backbone.width)
+            for chunk in network.chunks(np.array(texts, object)):
+                tokens = network.tokenizer([texts[number] for number in chunk])
+                vectors[chunk] = network.encoder(tokens).vectors.cpu()
+            return vectors
         written = [name for name in schema.node_types if name not in schema.textless]
         graph = TextGraph(Graph({written[0]: Nodes(list(map(str, range(len(texts)))), texts)}))
         return self(graph, np.arange(len(texts)))

@@ -53,6 +53,11 @@ class TextModel:
     """What calibration divides a classifier's logits by."""
 
     @property
+    def retrieves(self) -> bool:
+        """Whether it ranks the names ``schema.classes``, under ``schema.predicted[0]``."""
+        return self.task in ("retrieve", "rerank")
+
+    @property
     def start(self) -> Start:
         """For a network that goes on from this one."""
         own = {
@@ -111,6 +116,11 @@ class TextModel:
             saw_labels=own["saw_labels"],
             temperature=own["temperature"],
         )
+
+
+def holds_text_model(folder: str | PathLike[str]) -> bool:
+    """Whether a checkpoint, or the one in a run's folder, is a graph language model's."""
+    return KEY in read_manifest(find_checkpoint(folder))
 
 
 def saw_labels(folder: str | PathLike[str]) -> bool:

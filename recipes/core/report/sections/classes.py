@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from recipes.core.report.evidence import Evidence, Section
+from recipes.core.report.evidence import Classified, Section
 from recipes.core.report.tally import Tally
 
 MAX_MATRIX, MAX_ROWS, MAX_PAIRS = 30, 500, 5
 
 
-def classes(run: Evidence) -> Section:
+def classes(run: Classified) -> Section:
     """Scores by class, under a confusion matrix or, with several labels a node, the worst swaps."""
     truth, chosen, _ = run.test
     names, tally = run.labels.classes, Tally.of(truth, chosen)

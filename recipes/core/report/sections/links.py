@@ -1,11 +1,14 @@
-"""The links that SSDA would add and drop."""
+"""The links that SSDA would add and drop, and those that a graph language model recommends."""
 
 from typing import Any
 
-from recipes.core.report.evidence import Evidence, Section
+import numpy as np
+
+from recipes.core.report.evidence import Evidence, Ranked, Section
 from zoo.graph import Graph
 
 MAX_LINKS = 15
+SAMPLE_NODES, SAMPLE_RANKS = 8, 3
 
 
 def links(run: Evidence) -> Section | None:
@@ -18,6 +21,29 @@ def links(run: Evidence) -> Section | None:
         ends = [_end(run.graph, link[f"{end}_type"], link[end]) for end in ("source", "target")]
         values[link["action"]].append(link | {"ends": ends})
     return Section("links", "Suggested links", values)
+
+
+def recommendations(run: Ranked) -> Section:
+    """What the model ranks first for a few random nodes, under each relation of predictions.csv."""
+    tables = []
+    for relation in run.predictor.main_relations:
+        ids = run.graph.nodes[relation.source].ids
+        asked = [ids[row] for row in np.random.default_rng(0).permutation(len(ids))[:SAMPLE_NODES]]
+        found = run.predictor.predict(run.graph, nodes=asked, relation=relation, top=SAMPLE_RANKS)
+        rows = [
+            {
+                "node": _end(run.graph, relation.source, node),
+                "ranked": [
+                    {"id": row["label"], "text": "", "score": row["score"]}
+                    if run.predictor.retrieves
+                    else _end(run.graph, relation.target, row["target"]) | {"score": row["score"]}
+                    for row in own.to_dict("records")
+                ],
+            }
+            for node, own in found.groupby("id", sort=False)
+        ]
+        tables.append((relation.name, rows))
+    return Section("recommendations", "Recommendations", {"tables": tables})
 
 
 def _end(graph: Graph, node_type: str, node_id: str) -> dict[str, str]:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from recipes.core.report.evidence import Evidence, Section
+from recipes.core.report.evidence import Classified, Section
 
 MAX_MISTAKES = 20
 
 
-def mistakes(run: Evidence) -> Section:
+def mistakes(run: Classified) -> Section:
     """Test nodes by the chance that the model gave to its wrong decision."""
     truth, chosen, chances = run.test
     wrong = truth != chosen if run.labels.multilabel else chosen & ~truth

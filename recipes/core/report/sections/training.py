@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recipes.core.report.axis import Axis
-from recipes.core.report.evidence import Evidence, Section
+from recipes.core.report.evidence import Evidence, Run, Section
+from recipes.core.report.sections.scores import TITLES
 from zoo.training import Fit
 
 MAX_SEEDS, MAX_POINTS = 5, 250
@@ -24,8 +25,7 @@ class Panel(NamedTuple):
 
 def training(run: Evidence) -> Section:
     """A chart for each kind of logged value."""
-    fits = run.result.fits[:MAX_SEEDS]
-    logged = fits[0].history[0]
+    logged = run.result.fits[0].history[0]
     # Where the loss has several terms, this one alone compares with the validation loss.
     fitted = "train/prediction" if "train/prediction" in logged else "train/loss"
     panels = [
@@ -59,8 +59,40 @@ def training(run: Evidence) -> Section:
             "epoch 1, so a flat line is normal.",
         ),
     ]
+    return _section(run, panels, "one pass over the training nodes")
+
+
+def text_training(run: Run) -> Section:
+    """The same for a graph language model."""
+    scored = [name for name in TITLES if name in run.result.fits[0].val]
+    panels = [
+        Panel(
+            "Loss",
+            "Cross-entropy",
+            {"train/loss": "Training", "val/loss": "Validation"},
+            "How wrong the answers are; lower is better. The two may be taken among different "
+            "numbers of candidates, so compare their trends. If only the validation line rises, "
+            "the model is memorising.",
+        ),
+        Panel(
+            "Validation score",
+            "Score (%)",
+            {f"val/{name}": TITLES[name] for name in scored[:2]},
+            "Scores on what the model does not train on; higher is better. If they are still "
+            "climbing at the end, train for longer.",
+            factor=100,
+        ),
+    ]
+    return _section(
+        run, panels, "one pass over the training data, or batches.steps steps if that is fewer"
+    )
+
+
+def _section(run: Run, panels: list[Panel], epoch: str) -> Section:
+    fits = run.result.fits[:MAX_SEEDS]
+    logged = fits[0].history[0]
     charts = [_chart(panel, fits) for panel in panels if panel.series.keys() & logged.keys()]
-    return Section("training", "Training", {"charts": charts, "seeds": len(fits)})
+    return Section("training", "Training", {"charts": charts, "seeds": len(fits), "epoch": epoch})
 
 
 def _chart(panel: Panel, fits: list[Fit]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
+from zoo.nn.nested.held import holding_weights
 from zoo.nn.nested.kinds import NETWORKS
 from zoo.nn.nested.pretrained import Start, open_encoder
 from zoo.nn.nested.settings import TextSchema, TextSettings
@@ -40,7 +41,8 @@ class TextTask(LightningModule):
         """The parts of the training loss, which is their sum."""
 
     def training_step(self, batch: Any) -> Tensor:
-        terms = self.terms(batch)
+        with holding_weights():
+            terms = self.terms(batch)
         loss = torch.stack(list(terms.values())).sum()
         shown = (terms if len(terms) > 1 else {}) | {"loss": loss}
         named = {f"train/{name}": value.detach().float() for name, value in shown.items()}

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zoo.nn.nested.held import look_up, project
 from zoo.nn.nested.pretrained import Backbone
 from zoo.nn.nested.tokens import Packing, Texts
 from zoo.ops import dropout
@@ -49,12 +50,35 @@ def attend(
     """Multi-head attention of ``[n, rows, width]``, with a bias ``[n, heads or 1, keys]``."""
     q, k, v = (each.unflatten(2, (heads, -1)).transpose(1, 2) for each in (queries, keys, values))
     mask = None if bias is None else bias[:, :, None].to(queries.dtype)
-    return F.scaled_dot_product_attention(q, k, v, mask, rate).transpose(1, 2).flatten(2)
+    if q.is_cpu and q.dtype == torch.bfloat16:
+        # On short texts the fused kernel is slower than the plain products, and its backward
+        # pass by five times.
+        scores = (q * q.shape[3] ** -0.5) @ k.mT
+        heard = F.dropout((scores if mask is None else scores.add_(mask)).softmax(3), rate) @ v
+    else:
+        heard = F.scaled_dot_product_attention(q, k, v, mask, rate)
+    return heard.transpose(1, 2).flatten(2)
 
 
 def hiding(shown: Tensor) -> Tensor:
     """The bias ``[n, 1, keys]`` that hides the keys whose flags ``[n, keys]`` are false."""
     return torch.where(shown, 0.0, -torch.inf)[:, None]
+
+
+class _Blank:
+    """Spares drawing random weights that the pretrained ones would replace."""
+
+    def reset_parameters(self) -> None:
+        for weight in self.parameters():  # type: ignore[attr-defined]
+            nn.init.zeros_(weight)
+
+
+class _Linear(_Blank, nn.Linear):
+    pass
+
+
+class _Embedding(_Blank, nn.Embedding):
+    pass
 
 
 class NestedLayer(nn.Module):
@@ -64,29 +88,33 @@ class NestedLayer(nn.Module):
         super().__init__()
         width, inner = backbone.width, backbone.inner_width
         self.heads, self.rate, self.activation = backbone.heads, rate, backbone.activation
-        self.query, self.key, self.value, self.merge = (nn.Linear(width, width) for _ in range(4))
+        self.query, self.key, self.value, self.merge = (_Linear(width, width) for _ in range(4))
         self.attention_norm = nn.LayerNorm(width, backbone.epsilon)
-        self.widen, self.narrow = nn.Linear(width, inner), nn.Linear(inner, width)
+        self.widen, self.narrow = _Linear(width, inner), _Linear(inner, width)
         self.output_norm = nn.LayerNorm(width, backbone.epsilon)
 
     def forward(
         self, hidden: Tensor, packing: Packing, virtual: Virtual | None, only: Tensor | None = None
     ) -> Tensor:
         """The next states of all tokens, or of ``only`` one row for each text."""
-        keys, values = packing.pad(self.key(hidden)), packing.pad(self.value(hidden))
+        rows = hidden if only is None else only
+        if only is None:
+            together = packing.pad(project(hidden, self.query, self.key, self.value))
+            queries, keys, values = together.chunk(3, 2)
+        else:
+            queries = project(only, self.query)[:, None]
+            keys, values = packing.pad(project(hidden, self.key, self.value)).chunk(2, 2)
         bias = None if packing.is_even and virtual is None else hiding(packing.real)
         if virtual is not None:
             assert bias is not None
-            keys = torch.cat([self.key(virtual.tokens), keys], 1)
-            values = torch.cat([self.value(virtual.tokens), values], 1)
+            more = project(virtual.tokens, self.query, self.key, self.value).chunk(3, 2)
+            keys, values = torch.cat([more[1], keys], 1), torch.cat([more[2], values], 1)
             shape = packing.count, virtual.bias.shape[1], -1
             bias = torch.cat([virtual.bias.expand(shape), bias.expand(shape)], 2)
-        rows = hidden if only is None else only
-        queries = packing.pad(self.query(rows)) if only is None else self.query(rows)[:, None]
         heard = attend(queries, keys, values, bias, self.heads, self.rate * self.training)
-        heard = packing.unpad(heard) if only is None else heard[:, 0]
-        rows = self.attention_norm(rows + dropout(self.merge(heard), self.rate, self.training))
-        change = self.narrow(ACTIVATIONS[self.activation](self.widen(rows)))
+        heard = project(packing.unpad(heard) if only is None else heard[:, 0], self.merge)
+        rows = self.attention_norm(rows + dropout(heard, self.rate, self.training))
+        change = project(ACTIVATIONS[self.activation](project(rows, self.widen)), self.narrow)
         return self.output_norm(rows + dropout(change, self.rate, self.training))
 
 
@@ -100,11 +128,9 @@ class NestedEncoder(nn.Module):
     def __init__(self, backbone: Backbone, pooling: Pooling, rate: float) -> None:
         super().__init__()
         self.backbone, self.pooling, self.rate = backbone, pooling, rate
-        self.words = nn.Embedding(backbone.vocabulary, backbone.width)
-        self.positions = nn.Embedding(backbone.positions, backbone.width)
-        self.segments = (
-            nn.Embedding(backbone.segments, backbone.width) if backbone.segments else None
-        )
+        self.words = _Embedding(backbone.vocabulary, backbone.width)
+        self.positions = _Embedding(backbone.positions, backbone.width)
+        self.segments = _Embedding(backbone.segments, backbone.width) if backbone.segments else None
         self.norm = nn.LayerNorm(backbone.width, backbone.epsilon)
         self.layers = nn.ModuleList(NestedLayer(backbone, rate) for _ in range(backbone.layers))
 
@@ -158,7 +184,7 @@ class NestedEncoder(nn.Module):
     def _embed(self, texts: Texts, prefix: Tensor | None) -> tuple[Tensor, Packing, int]:
         device = self.words.weight.device
         packing = Packing(texts.lengths, device)
-        hidden = self.words(texts.ids.to(device))
+        hidden = look_up(self.words, texts.ids.to(device))
         hidden = hidden + self.positions(packing.positions + self.backbone.first_position)
         if self.segments is not None:
             hidden = hidden + self.segments.weight[0]
@@ -173,7 +199,9 @@ class NestedEncoder(nn.Module):
         return packing.first(hidden, skip) if self.pooling == "cls" else packing.mean(hidden, skip)
 
 
-def _joined(parts: list[Virtual], count: int) -> Virtual:
+def _joined(parts: list[Virtual], count: int) -> Virtual | None:
+    if not any(part.tokens.shape[1] for part in parts):
+        return None
     heads = max(part.bias.shape[1] for part in parts)
     biases = [part.bias.expand(count, heads, -1) for part in parts]
     return Virtual(torch.cat([part.tokens.float() for part in parts], 1), torch.cat(biases, 2))

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from zoo.errors import InputError
 from zoo.graph.textual import Adjacency, Neighbours, PairSet, TextGraph
 from zoo.nn.nested.encoder import NestedEncoder
+from zoo.nn.nested.held import holding_weights
 from zoo.nn.nested.pretrained import Backbone, Start
 from zoo.nn.nested.settings import TextSchema, TextSettings
 from zoo.nn.nested.tokens import Texts, TextTokenizer
@@ -73,8 +74,11 @@ class TextNetwork(nn.Module, ABC):
         """Take the weights that have this network's names and shapes."""
         own = self.state_dict()
         shared = {n: w for n, w in start.weights.items() if n in own and own[n].shape == w.shape}
+        if lacking := [n for n in own if n.startswith("encoder.") and n not in shared]:
+            raise InputError(f"The model has no weights for {lacking[0]}. Give a whole model.")
         self.load_state_dict(shared, strict=False)
 
+    @holding_weights()
     def forward(self, view: View, nodes: np.ndarray) -> Tensor:
         """Vectors whose dot products, through ``scale``, score links."""
         return self.finish(self.encode(view, nodes))
@@ -87,6 +91,7 @@ class TextNetwork(nn.Module, ABC):
         return 1 / (self.settings.temperature or 1)
 
     @torch.no_grad()
+    @holding_weights()
     def embed(self, graph: TextGraph, nodes: np.ndarray, relation: int | None = None) -> Tensor:
         """The vectors of any number of nodes, which do not depend on which others are asked for."""
         view, (distinct, places) = View(graph, relation), np.unique(nodes, return_inverse=True)

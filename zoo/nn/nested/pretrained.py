@@ -1,7 +1,9 @@
 """Reading a Hugging Face BERT-like model into the encoder's own terms."""
 
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -88,13 +90,29 @@ def renamed(weights: Mapping[str, Tensor], names: Mapping[str, str] = _NAMES) ->
     return found
 
 
+@contextmanager
+def loading_unreported() -> Iterator[None]:
+    """Also hide the table of unused and missing weights, for a caller that checks them itself."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(is_news)
+    try:
+        with loading_quietly():
+            yield
+    finally:
+        logger.removeFilter(is_news)
+
+
 @lru_cache(1)  # Each seed and trial starts from it.
 def _read(source: Pretrained) -> Start:
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
     options: dict[str, Any] = {"revision": source.hub_revision, "trust_remote_code": False}
     try:
-        with loading_quietly():
+        with loading_unreported():
             config = AutoConfig.from_pretrained(source.name, **options)
             _require_nestable(source, config)
             tokenizer = AutoTokenizer.from_pretrained(source.name, **options)

@@ -50,6 +50,8 @@ def read(folder: Path) -> Graph:
         return Graph(nodes, edges, findings=tuple(findings))
 
     labelled = _numbered([*names, *(n for e in examples for n in (*e.positives, *e.negatives))])
+    if names and (unlisted := len(labelled) - len(set(names))):
+        findings.append(f"{unlisted:,} label names are not in documents.txt, and are added.")
     for name, field in (("labels", "positives"), (NEGATIVES, "negatives")):
         ends = (
             (n, labelled[t]) for n, own in owned.items() for e in own for t in getattr(e, field)

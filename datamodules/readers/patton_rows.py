@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from tokenizers.decoders import WordPiece
 
@@ -134,7 +135,7 @@ class _Reader:
 
     def _words(self, value: Any) -> str:
         if isinstance(value, str):
-            return value.strip()
+            return normalize("NFC", value).strip()  # Texts are matched by their spelling.
         if not isinstance(value, list):
             raise TypeError(f"{value!r} is no text")
         if unknown := [token for token in value if token not in self._vocabulary]:
@@ -146,8 +147,8 @@ class _Reader:
         rows = []
         for number, line in enumerate(self._lines(name), start=1):
             if line.strip():
-                rows.append([cell.strip() for cell in line.split(separator, count - 1)])
-                if len(rows[-1]) != count:
+                rows.append(list(map(self._words, line.split(separator, count - 1))))
+                if len(rows[-1]) != count or not all(rows[-1]):
                     raise InputError(f"{name}, line {number} is incomplete. Write {form}.")
         return rows
 

@@ -140,7 +140,7 @@ class RetrievalDataModule(LightningDataModule):
         ]
         labels = np.unique(np.concatenate([answers, *hard]))
         allowed = ~self.right[rows][:, labels].toarray() | (labels == answers[:, None])
-        asking, places = self._nodes[rows], labels.searchsorted(answers)
+        asking, places = self._nodes[rows], (labels == answers[:, None]).argmax(1)
         return RetrievalBatch(self.training, asking, self._label_nodes[labels], places, allowed)
 
     def _candidates(self, row: int) -> np.ndarray:

@@ -117,6 +117,13 @@ def test_retrieval_tests_on_the_trec_files_and_trains_on_the_given_negatives(tmp
     assert data.training.texts[step.labels].tolist() == ["birds", "cars"]
     assert np.array_equal(val.candidates.toarray(), [[0, 1, 1, 0]])
 
+    write(tmp_path, documents_txt=["3\te\u0301toiles", "4\tbirds", "5\t\u00e9toiles", "1\tcars"])
+    graph = load(tmp_path)
+    assert graph.nodes["label"].ids == ["\u00e9toiles", "birds", "cars", "stars"]
+    assert "1 label names are not in documents.txt" in graph.findings[-1]
+    with pytest.raises(InputError, match="line 1 is incomplete"):
+        load(write(tmp_path, documents_txt=["Labels\t"]))
+
 
 @pytest.mark.parametrize(
     ("files", "message"),

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def settings(make_encoder):
 
 @pytest.fixture
 def fit(graph, make_encoder, tmp_path):
-    def fit(name, **flags):
+    def fit(name, recipe=recipe, **flags):
         flags = {key.replace("__", "."): value for key, value in flags.items()}
         small = {"trainer.max_epochs": 1, "batches.steps": 3, "trainer.precision": "32-true"}
         small |= {"model.encoder": make_encoder(), "model.max_tokens": 12, "report": False}
@@ -161,6 +162,14 @@ def test_retrieval_learns_to_find_a_papers_tags(fit):
         "trained", model__learning_rate=3e-3, trainer__max_epochs=5, batches__steps=9, **flags
     )
     assert trained.val["ndcg"] > untrained.val["ndcg"] + 0.1
+
+
+@pytest.mark.parametrize("name", ["graphformers", "heterformer", "metern"])
+def test_other_networks_retrieve_too(name, fit):
+    other = import_module(f"recipes.{name}").recipe
+    done = fit(name, other, task__name="retrieve", task__relations=["tags"])
+    assert done.test["recall_at_50"] == 1
+    assert 0 < done.test["mrr"] < 1
 
 
 def test_shots_cap_the_training_links_and_leave_the_rest(graph):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from zoo.errors import InputError, require_within
 from zoo.nn.nested.graphformers import GraphFormers, GraphFormersSettings
+from zoo.nn.nested.held import holding_weights
 from zoo.nn.nested.mlm import Masking, WordHead, read_head
 from zoo.nn.nested.network import View
 from zoo.nn.nested.patton_files import read_part
@@ -73,6 +74,7 @@ class Patton(GraphFormers):
         )
         self.mlm = WordHead(self.backbone, weights)
 
+    @holding_weights()
     def masked(
         self, view: View, nodes: np.ndarray, rng: np.random.Generator
     ) -> tuple[Tensor, Tensor, Tensor]:

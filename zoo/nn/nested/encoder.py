@@ -164,7 +164,9 @@ class NestedEncoder(nn.Module):
                         layer(hidden, packing, virtual, packing.first(hidden, skip)), None
                     )
             hidden = layer(hidden, packing, virtual)
-        return Encoded(self._pool(hidden, packing, skip), hidden if tokens else None)
+        return Encoded(
+            self._pool(hidden, packing, skip), hidden[: packing.total] if tokens else None
+        )
 
     def summaries(self, texts: Texts) -> Tensor:
         """What plain texts offer a centre's layers from 1 up: ``[texts, layers - 1, width]``.
@@ -184,7 +186,7 @@ class NestedEncoder(nn.Module):
     def _embed(self, texts: Texts, prefix: Tensor | None) -> tuple[Tensor, Packing, int]:
         device = self.words.weight.device
         packing = Packing(texts.lengths, device)
-        hidden = look_up(self.words, texts.ids.to(device))
+        hidden = look_up(self.words, F.pad(texts.ids, (0, packing.spare)).to(device))
         hidden = hidden + self.positions(packing.positions + self.backbone.first_position)
         if self.segments is not None:
             hidden = hidden + self.segments.weight[0]

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor
 
 MOST_REMEMBERED = 1_000_000
 CHARACTERS_PER_TOKEN = 100
 """Far above any language's, so that cutting a long text there spares work and changes nothing."""
+ROW_STEP = 64
+"""oneDNN compiles and keeps a kernel for each shape, so a table's rows come in steps of this."""
 
 
 @dataclass(frozen=True)
@@ -51,26 +53,26 @@ class TextTokenizer:
 
 
 class Packing:
-    """Where each text's rows lie in a table ``[total, width]``. Only attention needs padding."""
+    """Where each text's rows lie in a table ``[rows, width]``. Only attention needs padding.
+
+    After its first ``total`` rows the table may have a few spare ones, which nothing reads.
+    """
 
     def __init__(self, lengths: Tensor, device: torch.device) -> None:
-        self.count, self.longest = len(lengths), int(lengths.max())
+        self.count, self.longest, self.total = len(lengths), int(lengths.max()), int(lengths.sum())
         self.is_even = bool(lengths.min() == self.longest)
-        real = torch.arange(self.longest) < lengths[:, None]
-        owners, positions = real.nonzero().T
-        self.real, self.lengths = real.to(device), lengths.to(device)
-        self.owners, self.positions = owners.to(device), positions.to(device)
+        self.spare = 0 if self.is_even else -self.total % ROW_STEP
+        self.lengths, places = lengths.to(device), torch.arange(self.longest)
         self.starts = self.lengths.cumsum(0) - self.lengths
-
-    @cached_property
-    def _slots(self) -> Tensor:
-        return self.owners * self.longest + self.positions
+        real = places < lengths[:, None]
+        self.real = real.to(device)
+        self._slots = F.pad(real.ravel().nonzero()[:, 0], (0, self.spare)).to(device)
+        self._rows = (self.starts[:, None] + places.to(device) * self.real).ravel()
+        self.positions = self._slots % self.longest
 
     def pad(self, rows: Tensor) -> Tensor:
-        """``[count, longest, width]``."""
-        if not self.is_even:
-            padded = rows.new_zeros(self.count * self.longest, rows.shape[1])
-            rows = padded.index_copy_(0, self._slots, rows)
+        """``[count, longest, width]``. The places after a text's end repeat its first row."""
+        rows = rows if self.is_even else rows.index_select(0, self._rows)
         return rows.view(self.count, self.longest, -1)
 
     def unpad(self, padded: Tensor) -> Tensor:
@@ -79,7 +81,8 @@ class Packing:
 
     def mean(self, rows: Tensor, skip: int = 0) -> Tensor:
         """Each text's mean row, leaving out its first ``skip``."""
-        return self.pad(rows)[:, skip:].sum(1) / (self.lengths[:, None] - skip)
+        padded = self.pad(rows) if self.is_even else self.pad(rows) * self.real[:, :, None]
+        return padded[:, skip:].sum(1) / (self.lengths[:, None] - skip)
 
     def first(self, rows: Tensor, skip: int = 0) -> Tensor:
         return rows.index_select(0, self.starts + skip)

@@ -60,7 +60,7 @@ def read_rows(path: str | Path, layout: Layout | None) -> Rows:
     if layout is None:
         raise InputError(
             f"The data was not read from tables, so nothing says how to read {path.name}. "
-            "New rows can be added to your own tables, vispubdata and amazon-instruments."
+            "New rows can be added to your own tables, vispubdata and the amazon sets."
         )
     if path.is_dir():
         if layout.form == "table":

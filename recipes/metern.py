@@ -5,6 +5,7 @@ from dataclasses import replace
 from optuna.distributions import IntDistribution
 
 from datamodules.text.relations import multiplex
+from datamodules.text.settings import StepSettings
 from recipes.core import TextRecipe, main
 from recipes.core.spaces import LANGUAGE_MODEL
 from recipes.core.text.tasks import TASKS
@@ -14,6 +15,7 @@ from zoo.tasks.metern import WeightedLinkPredictor
 recipe = TextRecipe(
     "metern",
     MeternSettings(new_learning_rate=1e-2),
+    batches=StepSettings(steps=100),  # A step reads a batch of every relation.
     space=LANGUAGE_MODEL | {"model.num_priors": IntDistribution(1, 8)},
     relations=multiplex,
     tasks=TASKS | {"links": replace(TASKS["links"], module=WeightedLinkPredictor)},
@@ -22,6 +24,7 @@ recipe = TextRecipe(
         "model.new_learning_rate": 5e-5,
         "model.warmup_share": 0.1,
         "batches.size": 128,
+        "batches.steps": 1_000_000,
         "task.candidates": 256,
         "trainer.max_epochs": 40,
     },

@@ -139,6 +139,23 @@ def test_amazon_instruments_has_text_and_ratings_on_its_edges(load):
     assert class_sizes_of(reviews.labels) == {"1": 217, "2": 250, "3": 772, "4": 2084, "5": 6938}
 
 
+def test_amazon_magazines_have_plain_descriptions_and_three_relations(load):
+    graph = load("amazon-magazines")
+
+    items = graph.nodes[graph.target]
+    assert (len(items), sum(map(bool, items.text)), len(items.labels.labelled)) == (
+        2320,
+        1965,
+        1878,
+    )
+    assert {relation.name: len(edges) for relation, edges in graph.edges.items()} == {
+        "also_buy": 6449,
+        "also_view": 8649,
+        "brand": 2173,
+    }
+    assert not any("<" in text or "&amp;" in text for text in items.text)
+
+
 def test_multilabel_blogcatalog(load):
     graph = load("blogcatalog-multilabel")
 

@@ -69,7 +69,7 @@ def label_scores(
         return {}
     ridge = RidgeCV(PENALTIES).fit(_unit(table[probe.train]), flags.astype(float))
 
-    scores = {}
+    scores: dict[str, Tensor] = {}
     uses = ("transductive", probe.test, table[probe.test]), ("inductive", probe.unseen, unseen)
     for use, nodes, vectors in uses:
         if vectors is not None:

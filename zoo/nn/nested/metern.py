@@ -15,6 +15,8 @@ from zoo.nn.nested.network import TextNetwork, View
 from zoo.nn.nested.pretrained import Backbone, Start
 from zoo.nn.nested.settings import TextSchema, TextSettings
 
+LATE_POSITION = 63
+"""Where a text of ordinary length ends."""
 NOISE = 0.02
 """Priors that started equal would get equal gradients, and stay equal."""
 OTHER_PLACE, NEVER = -4.0, -1e4
@@ -109,7 +111,15 @@ class Metern(TextNetwork):
 
     @torch.no_grad()
     def _start_priors(self) -> None:
-        self.priors.normal_(std=NOISE)
+        """As the token that ends a text. That moves its vector less than zeros would."""
+        encoder, backbone = self.encoder, self.backbone
+        position = min(backbone.first_position + LATE_POSITION, backbone.positions - 1)
+        token = (
+            encoder.words.weight[self.tokenizer([""]).ids[-1]] + encoder.positions.weight[position]
+        )
+        if encoder.segments is not None:
+            token = token + encoder.segments.weight[0]
+        self.priors.normal_(std=NOISE).add_(encoder.norm(token))
 
     def _inherit(self, priors: Tensor, owners: list[Relation]) -> None:
         settings, predicted = self.settings, self.schema.predicted
@@ -143,7 +153,7 @@ class Metern(TextNetwork):
             return OTHER_PLACE * elsewhere
         return NEVER * (elsewhere + ~torch.tensor(picked)[:, None])
 
-    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *more: Any) -> None:
         """These shapes depend on the run that this one started from, which no schema tells."""
         for name in ("priors", "queries", "leanings", "owners"):
             own, stored = getattr(self, name), state.get(prefix + name)

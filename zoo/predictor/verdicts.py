@@ -36,7 +36,8 @@ class Verdicts:
             labels = [SEPARATOR.join(classes[flags]) for flags in chosen]
         else:
             labels = list(classes[chosen.argmax(1)])
-        return pd.DataFrame({"id": ids, "label": labels, "confidence": confidence}), chosen
+        columns = {"id": ids, "label": pd.Index(labels, dtype=str), "confidence": confidence}
+        return pd.DataFrame(columns), chosen
 
     def scores(self, embeddings: Tensor) -> np.ndarray:
         scores = torch.empty(len(embeddings), len(self.classes), dtype=torch.double)

@@ -76,6 +76,7 @@ class TextOutputs(Outputs):
                 predictor.predict(graph), learnable_labels(graph), self.data.split
             )
         else:
+            predictor.warm_up(graph)
             frame = pd.concat(
                 predictor.predict(graph, relation=r) for r in predictor.main_relations
             )

@@ -36,8 +36,8 @@ class Embedder:
         dtype = self._quickest if len(nodes) >= MANY_NODES else torch.float32
         if dtype != torch.float32:
             tried = nodes[:: len(nodes) // TRIAL_NODES]
-            both = (self._embed(graph, tried, relation, each) for each in (dtype, torch.float32))
-            if not (F.cosine_similarity(*both) >= 1 - MOST_DISTANCE).all():
+            quick, exact = (self._embed(graph, tried, relation, d) for d in (dtype, torch.float32))
+            if not (F.cosine_similarity(quick, exact) >= 1 - MOST_DISTANCE).all():
                 dtype = self._quickest = torch.float32
         with (
             counting("embeddings", len(nodes)) as advance,

@@ -79,12 +79,13 @@ class TextModel:
         arrays = {f"weights.{name}": w.cpu().numpy() for name, w in self.weights.items()}
         arrays["seen"] = schema.pop("seen")
         arrays["tokenizer"] = np.frombuffer(backbone.pop("tokenizer").encode(), np.uint8)
-        own = {"task": self.task, "kind": self.settings.kind, "settings": asdict(self.settings)}
+        own: dict[str, Any] = {"task": self.task, "kind": self.settings.kind}
+        own |= {"settings": asdict(self.settings), "schema": schema, "backbone": backbone}
         own |= {"saw_labels": self.saw_labels, "temperature": self.temperature}
         values = {
             "info": self.info,
             "layout": None if self.layout is None else self.layout.to_json(),
-            KEY: own | {"schema": schema, "backbone": backbone},
+            KEY: own,
         }
         write_checkpoint(folder, values, arrays)
 

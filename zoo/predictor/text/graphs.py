@@ -9,6 +9,7 @@ from zoo.graph import Graph, Nodes, Relation
 from zoo.graph.label_nodes import with_label_nodes
 from zoo.graph.partners import Partners, bases, memberships
 from zoo.graph.textual import TextGraph
+from zoo.nn.nested.edgeformers import EdgeformerNSettings
 from zoo.nn.nested.trained import TextModel
 from zoo.predictor.conforming import REMEDY, GraphLike, require_known_types, require_pyg
 
@@ -31,14 +32,21 @@ def as_input(graph: Graph, model: TextModel) -> Graph:
         graph = with_label_nodes(graph, schema.predicted[0], schema.classes)
     if not len(graph.nodes[schema.target]):
         raise InputError(f"The data has no {schema.target!r} nodes. {REMEDY}")
+    _require_texts(graph, model)
+    return graph
+
+
+def _require_texts(graph: Graph, model: TextModel) -> None:
+    """Refuse a graph that wholly lacks what the model reads, which would be scored as blank."""
+    if isinstance(model.settings, EdgeformerNSettings):
+        if not any(edges.text for edges in graph.edges.values()):
+            raise InputError(f"The model reads the text of edges, and these have none. {REMEDY}")
+        return
     for name, nodes in graph.nodes.items():
-        if len(nodes) and nodes.text is None and name not in schema.textless:
+        if len(nodes) and nodes.text is None and name not in model.schema.textless:
             raise InputError(
                 f"The model reads the text of {name!r} nodes, and these have none. {REMEDY}"
             )
-    if not any(part.text for part in (*graph.nodes.values(), *graph.edges.values())):
-        raise InputError(f"The model reads the text of edges, and these have none. {REMEDY}")
-    return graph
 
 
 def partners_in(texts: TextGraph, relation: Relation) -> Partners:

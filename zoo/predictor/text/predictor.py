@@ -108,6 +108,12 @@ class TextPredictor:
         """The graph, with its edges as nodes if the model classifies edges."""
         return as_graph(graph, self._model)
 
+    def warm_up(self, graph: Graph) -> None:
+        """Embed all that ``main_relations`` rank now, which is quicker than call by call."""
+        if relations := self.main_relations:
+            types = dict.fromkeys(end for each in relations for end in (each.source, each.target))
+            self._index(graph)[1].fill(types, self._place(relations[0]))
+
     def embed(
         self,
         graph: GraphLike,

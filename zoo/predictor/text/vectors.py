@@ -1,6 +1,6 @@
 """A graph's vectors, each computed when it is first asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -28,30 +28,36 @@ class Vectors:
         added: Mapping[Relation, Edges] | None = None,
     ) -> None:
         self.graph, self._embedder, self._base, self._added = graph, embedder, base, added or {}
-        self._tables: dict[tuple[str, int | None], tuple[Tensor, np.ndarray]] = {}
+        self._tables: dict[int | None, tuple[Tensor, np.ndarray]] = {}
 
-    @torch.inference_mode(False)  # Or a later call outside that mode could not fill the table.
     def of(self, node_type: str, rows: np.ndarray, relation: int | None) -> Tensor:
         """The vectors at some positions of a type."""
-        if (key := (node_type, relation)) not in self._tables:
-            count, width = len(self.graph.nodes[node_type]), self._embedder.network.backbone.width
-            self._tables[key] = torch.empty(count, width), np.zeros(count, bool)
-        table, known = self._tables[key]
-        due = np.unique(rows[~known[rows]])
-        missing = due
-        if self._base is not None:
-            same = due < len(self._base.graph.nodes[node_type])
-            same &= ~np.isin(due, self._touched(node_type))
-            table[due[same]], missing = self._base.of(node_type, due[same], relation), due[~same]
-        if len(missing):
-            numbers = self.texts.spans[node_type].start + missing
-            table[missing] = self._embedder(self.texts, numbers, relation)
-        known[due] = True
-        return table[rows]
+        if self._base is None:
+            return self._own(self.texts.spans[node_type].start + rows, relation)
+        same = rows < len(self._base.graph.nodes[node_type])
+        same &= ~np.isin(rows, self._touched(node_type))
+        vectors = torch.empty(len(rows), self._embedder.network.backbone.width)
+        vectors[same] = self._base.of(node_type, rows[same], relation)
+        vectors[~same] = self._own(self.texts.spans[node_type].start + rows[~same], relation)
+        return vectors
+
+    def fill(self, node_types: Iterable[str], relation: int | None) -> None:
+        """Embed whole types in one pass, which reads the neighbours that they share only once."""
+        self._own(np.concatenate(list(map(self.texts.numbers, node_types))), relation)
 
     @cached_property
     def texts(self) -> TextGraph:
         return TextGraph(self.graph)
+
+    @torch.inference_mode(False)  # Or a later call outside that mode could not fill the table.
+    def _own(self, numbers: np.ndarray, relation: int | None) -> Tensor:
+        if relation not in self._tables:
+            count, width = len(self.texts), self._embedder.network.backbone.width
+            self._tables[relation] = torch.empty(count, width), np.zeros(count, bool)
+        table, known = self._tables[relation]
+        if len(missing := np.unique(numbers[~known[numbers]])):
+            table[missing], known[missing] = self._embedder(self.texts, missing, relation), True
+        return table[numbers]
 
     def _touched(self, node_type: str) -> np.ndarray:
         ends = [

@@ -22,6 +22,8 @@ MEANINGS = {
     "macro_f1": "Every class counts the same, however small.",
     "recall_at_50": "The share of the right answers that are among the first 50 of all.",
     "recall_at_100": "The same among the first 100.",
+    "word_mrr": "The MRR of a masked word among all words.",
+    "joint_mrr": "The mean of mrr and word_mrr, or the one that is being learnt.",
     "nmi": "How far clusters of the frozen vectors agree with the classes.",
     "ari": "The same, counted by pairs of nodes. Chance gives 0.",
     "transductive_micro_f1": "A classifier on the frozen vectors of nodes that training saw.",

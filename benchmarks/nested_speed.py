@@ -170,7 +170,7 @@ def measure(name: str, contest: Contest, rounds: int, clock: Callable[[], float]
     """Print a case's rows. Patton embeds as GraphFormers does, so it is only trained."""
     contest.our_step()
     contest.peer_step(2)
-    # The peer's step of 32 links would take Patton's case past 6 GB.
+    # Two DistilBERTs with their heads and optimisers leave no room for the peer's largest step.
     sizes = PEER_LINKS[:-1] if contest.mlm else PEER_LINKS
     steps = {size: partial(contest.peer_step, size) for size in sizes}
     print_row([name, "links trained", *race(contest.our_step, steps, rounds, clock)])

@@ -208,6 +208,18 @@ def test_sixteen_bits_stay_close_and_follow_the_weights(make_encoder, graph):
         assert (other.embed(graph, PAPERS) * exact).sum(1).min() < 0.95
 
 
+def test_sixteen_bits_give_nearly_the_same_gradients(make_encoder, graph, monkeypatch):
+    monkeypatch.setitem(networks.CHUNK_TOKENS, "cpu", 64)
+    network, _ = build("graphformers", make_encoder(), graph)
+    weights = dict(network.named_parameters())
+    exact = gradients(network(View(graph), PAPERS), weights)
+    with torch.autocast("cpu", torch.bfloat16):
+        vectors = network(View(graph), PAPERS)
+    for name, found in gradients(vectors, weights).items():
+        if not name.endswith("key.bias"):  # Softmax cancels it, which leaves only rounding.
+            assert (found - exact[name]).norm() <= 0.2 * exact[name].norm(), name
+
+
 @pytest.mark.parametrize(
     ("family", "changes", "named"),
     [

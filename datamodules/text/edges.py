@@ -32,7 +32,7 @@ def labelled_texts(graph: Graph, names: Sequence[str] | None) -> Relation:
         )
     for name in names or ():
         require_choice("relation with texts and labels", name, [each.name for each in usable])
-    wanted = names or [graph.layout.predict_type if graph.layout else None]
+    wanted = names or ([graph.layout.predict_type or ""] if graph.layout else [])
     chosen = [each for each in usable if each.name in wanted] or usable
     if len(chosen) > 1:
         raise InputError(

@@ -25,6 +25,7 @@ class TextClassifier(TextTask, Labelling):
     """
 
     monitor = "val/micro_f1"
+    schema: TextSchema
     head_started: Tensor
 
     def __init__(

@@ -1,8 +1,10 @@
 """The dotted names of a command and their types, read from its settings classes."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from itertools import groupby
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -74,7 +76,7 @@ class SettingsParser:
 
     def parse_flags(self, arguments: Sequence[str]) -> dict[str, Any]:
         """Read a command line. ``--help`` prints the help and exits."""
-        flags = [*map(self._full_flag, arguments, [*arguments[1:], "--"])]
+        flags = self._with_lists([*map(self._full_flag, arguments, [*arguments[1:], "--"])])
         try:
             given = self._parser.parse_args(flags, defaults=False)
         except ArgumentError as error:
@@ -107,6 +109,18 @@ class SettingsParser:
             except ArgumentError as error:
                 raise refusal from error
         return parsed
+
+    def _with_lists(self, arguments: Sequence[str]) -> list[str]:
+        """Let a group's list of names be typed as words, which are kept as they are written."""
+        lists = tuple[str, ...], tuple[str, ...] | None
+        joined: list[str] = []
+        for are_flags, group in groupby(arguments, lambda argument: argument.startswith("--")):
+            words, name = list(group), joined[-1][2:] if joined else ""
+            is_yaml = words[0].startswith("[") or words == ["null"]
+            if not are_flags and not is_yaml and "." in name and self._types.get(name) in lists:
+                words = [json.dumps(words, ensure_ascii=False)]
+            joined += words
+        return joined
 
     def _full_flag(self, argument: str, following: str) -> str:
         if not argument.startswith("--") or argument == "--help":

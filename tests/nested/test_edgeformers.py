@@ -7,6 +7,7 @@ import torch
 from datamodules.text.labelled import LabelledDataModule
 from recipes import edgeformer_e, edgeformer_n
 from recipes.core import configure
+from recipes.core.parser import SettingsParser
 from zoo.errors import InputError
 from zoo.graph import Edges, Graph, Labels, Nodes, Relation
 from zoo.graph.textual import TextGraph
@@ -158,3 +159,10 @@ def test_a_graph_without_edge_texts_is_refused(graph, module):
     bare = replace(graph, edges={name: Edges(e.index) for name, e in graph.edges.items()})
     with pytest.raises(InputError, match="Give a table of edges"):
         data_of(module, bare)
+
+
+@pytest.mark.parametrize("words", [["4", "no", "a: b"], ["['4', 'no', 'a: b']"]])
+def test_labels_are_typed_as_words_or_as_a_list(words):
+    flags = ["--task.positive", *words, "--task.relations", "null"]
+    given = SettingsParser(edgeformer_n.recipe).parse_flags(flags)
+    assert given == {"task.positive": ("4", "no", "a: b"), "task.relations": None}

@@ -19,7 +19,7 @@ from zoo.tasks.retrieval import LabelRetriever
 from zoo.tasks.text import TextTask
 from zoo.tasks.text_classifier import TextClassifier
 
-WARMUP_RATE = 0.02
+WARMUP_RATE = 0.01
 STEPS_PER_EPOCH = 16
 """Adam touches the whole table in every step, so a larger graph gets larger batches instead."""
 BATCH_LIMITS = 32, 4096
@@ -100,7 +100,9 @@ def _fitted(
     optimizer = torch.optim.Adam(table.parameters(), WARMUP_RATE, fused=True)
     spans = (graph.spans.get(name, range(0)) for name in table.types)
     by_type = [pairs[:, (span.start <= pairs[1]) & (pairs[1] < span.stop)] for span in spans]
-    for _ in range(network.settings.id_warmup_epochs):
+    for rate in np.linspace(WARMUP_RATE, 0, network.settings.id_warmup_epochs, endpoint=False):
+        # At a steady rate, the last few batches would decide where the vectors end.
+        optimizer.param_groups[0]["lr"] = float(rate)
         for own in by_type:
             order = rng.permutation(own.shape[1])
             size = int(np.clip(len(order) // STEPS_PER_EPOCH, *BATCH_LIMITS))

@@ -14,6 +14,9 @@ from zoo.nn.nested.pretrained import Backbone, Start
 from zoo.nn.nested.settings import TextSchema
 from zoo.nn.nested.table import NodeTable
 
+TEXTLESS_SHARE = 0.7
+"""What a textless neighbour weighs in the readout at first, beside one with text."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class HeterformerSettings(GraphFormersSettings):
@@ -25,7 +28,7 @@ class HeterformerSettings(GraphFormersSettings):
     """How many neighbours of each textless type a node hears."""
     id_channels: int = 64
     """Width of the vector that is learnt for each textless node."""
-    id_warmup_epochs: int = 10
+    id_warmup_epochs: int = 20
     """Passes that fit those vectors to the frozen encoder's, before the fit; 0 skips them."""
 
     def __post_init__(self) -> None:
@@ -60,7 +63,7 @@ class Heterformer(GraphFormers):
         super().__init__(schema, settings, backbone)
         self.table = NodeTable(schema, schema.textless, backbone.width, settings.id_channels)
         self.textless_bias = nn.Parameter(torch.zeros_like(self.text_bias))
-        self.textless_gain = nn.Parameter(torch.zeros(1))
+        self.textless_gain = nn.Parameter(torch.tensor([TEXTLESS_SHARE]).log())
         self.register_buffer("warmed_up", torch.tensor([False]))
 
     def start_from(self, start: Start) -> None:

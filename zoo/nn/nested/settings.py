@@ -49,7 +49,7 @@ class TextSettings:
     """Scores are cosines divided by this; null gives the papers' plain dot products."""
     dropout: float = 0.0
     """Share of hidden values and attention weights dropped in training."""
-    learning_rate: float = 5e-5
+    learning_rate: float = 1e-4
     """AdamW's largest step for the pretrained weights."""
     new_learning_rate: float = 1e-3
     """The same for the weights that the graph adds."""

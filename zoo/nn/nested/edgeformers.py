@@ -64,6 +64,8 @@ class EdgeformerNSettings(EdgeformerSettings):
 
     max_tokens: int = 32
     """How much of each edge's text is read. Time grows in proportion."""
+    temperature: float | None = 0.15
+    """Scores are cosines divided by this; null gives the paper's plain dot products."""
     num_edges: int = 5
     """How many of a node's edges with text are read. Time grows in proportion."""
     edge_vector: EdgeVector = "pooled"

@@ -37,8 +37,9 @@ class Vectors:
         same = rows < len(self._base.graph.nodes[node_type])
         same &= ~np.isin(rows, self._touched(node_type))
         vectors = torch.empty(len(rows), self._embedder.network.backbone.width)
-        vectors[same] = self._base.of(node_type, rows[same], relation)
-        vectors[~same] = self._own(self.texts.spans[node_type].start + rows[~same], relation)
+        kept, start = torch.from_numpy(same), self.texts.spans[node_type].start
+        vectors[kept] = self._base.of(node_type, rows[same], relation)
+        vectors[~kept] = self._own(start + rows[~same], relation)
         return vectors
 
     def fill(self, node_types: Iterable[str], relation: int | None) -> None:

@@ -58,6 +58,7 @@ class Contest:
     """One case's two models, and each one's work."""
 
     def __init__(self, graph: Graph, settings: GraphFormersSettings, mixed: bool) -> None:
+        settings = replace(settings, inference_factor=1)  # More would cost only the peer.
         self.data, self.rng = LinkDataModule(graph), np.random.default_rng(0)
         self.autocast = partial(torch.autocast, "cpu", enabled=mixed, cache_enabled=False)
         is_patton = isinstance(settings, PattonSettings)

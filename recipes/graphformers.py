@@ -8,7 +8,7 @@ recipe = TextRecipe(
     "graphformers",
     GraphFormersSettings(),
     space=LANGUAGE_MODEL | NEIGHBOURS,
-    paper={"model.readout": False},
+    paper={"model.readout": False, "model.inference_factor": 1},
 )
 
 if __name__ == "__main__":

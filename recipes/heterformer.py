@@ -35,7 +35,12 @@ recipe = TextRecipe(
         for name, kind in TASKS.items()
         if kind.module in WITH_WARMUP
     },
-    paper={"model.readout": False, "model.max_tokens": 64, "trainer.patience": 3},
+    paper={
+        "model.readout": False,
+        "model.inference_factor": 1,
+        "model.max_tokens": 64,
+        "trainer.patience": 3,
+    },
 )
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ recipe = TextRecipe(
     tasks=TASKS | {"classify": replace(TASKS["classify"], module=PattonClassifier)},
     paper={
         "model.readout": False,
+        "model.inference_factor": 1,
         "model.warmup_share": 0.1,
         "batches.size": 128,
         "task.candidates": 256,

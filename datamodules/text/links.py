@@ -10,6 +10,7 @@ from datamodules.loaders import OneBatch
 from datamodules.loading import load
 from datamodules.splits import SplitName
 from datamodules.text.derived import derived_links
+from datamodules.text.edges import with_positive
 from datamodules.text.holdout import (
     TEST,
     TRAIN,
@@ -60,10 +61,13 @@ class LinkDataModule(LightningDataModule):
         split_seed: int | None = None,
     ) -> None:
         super().__init__()
-        self.graph = graph = data if isinstance(data, Graph) else load(data)
+        self._given = graph = data if isinstance(data, Graph) else load(data)
         self.task, self.batches = task or TaskSettings(), batches or StepSettings()
         self.split_name, self.seed, self._choose, self._split_seed = split, seed, choose, split_seed
         relations = named(graph, self.task.relations) if self.task.relations else choose(graph)
+        if self.task.positive:
+            graph = with_positive(graph, self.task.positive)
+        self.graph = graph
         target, self.whole = relations[0].source, TextGraph(graph)
 
         self._holdout = holdout = Holdout(
@@ -124,7 +128,7 @@ class LinkDataModule(LightningDataModule):
 
     def with_seed(self, seed: int) -> Self:
         return type(self)(
-            self.graph,
+            self._given,
             self.task,
             self.batches,
             self.split_name,

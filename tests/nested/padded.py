@@ -86,7 +86,8 @@ def finished(network, vectors):
 def graphformers(padded, network, view, nodes, corrupt=None):
     """GraphFormers, Heterformer and Patton: the nodes' vectors, and their tokens' states."""
     settings, graph, count = network.settings, view.graph, len(nodes)
-    near = view.sample(graph.to_texts(), nodes, settings.num_neighbors).nodes
+    heard = settings.num_neighbors * (1 if view.rng else settings.inference_factor)
+    near = view.sample(graph.to_texts(), nodes, heard).nodes
     ids, real = padded.tokens([graph.texts[n] if n >= 0 else "" for n in [*nodes, *near.flat]])
     ids = corrupt(ids, real) if corrupt else ids
     plain = padded.model(ids[count:], attention_mask=real[count:], output_hidden_states=True)

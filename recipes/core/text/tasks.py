@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datamodules.text.edges import along_texts, labelled_texts, with_positive
+from datamodules.text.edges import along_texts, labelled_texts
 from datamodules.text.labelled import LabelledDataModule
 from datamodules.text.links import LinkDataModule
 from datamodules.text.relations import with_text
@@ -46,13 +46,12 @@ class TaskKind:
 
 def link_data(recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph) -> LinkDataModule:
     """A checkpoint has learnt from seed 0's training links, so none of those may be held out."""
-    positive = settings.task.positive
     return LinkDataModule(
-        with_positive(graph, positive) if positive else graph,
+        graph,
         settings.task,
         settings.batches,
         settings.split,
-        choose=lambda _: recipe.relations(graph),
+        choose=recipe.relations,
         split_seed=0 if settings.init_from else None,
     )
 

@@ -27,6 +27,8 @@ class GraphFormersSettings(TextSettings):
 
     num_neighbors: int = 5
     """How many neighbours with text a node hears; 0 gives the text-only baseline."""
+    inference_factor: int = 3
+    """Outside training, a node hears this many times as many. For a whole graph that is free."""
     readout: bool = True
     """Add the neighbours' own vectors to the encoder's output; the papers do not."""
     cascade: CascadeName | None = None
@@ -35,6 +37,7 @@ class GraphFormersSettings(TextSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_within("num_neighbors", self.num_neighbors, 0, 256)
+        require_within("inference_factor", self.inference_factor, 1, 16)
         require_cascade(self.cascade)
         if self.cascade and not self.has_neighbours:
             raise InputError("A cascade needs neighbours. Raise model.num_neighbors above 0.")
@@ -138,7 +141,8 @@ class GraphFormers(TextNetwork):
         return [] if self.cascade else list(map(source_of, circles))
 
     def _neighbours(self, view: View, nodes: np.ndarray) -> np.ndarray:
-        return view.sample(view.graph.to_texts(), nodes, self.settings.num_neighbors).nodes
+        count = self.settings.num_neighbors * (1 if view.rng else self.settings.inference_factor)
+        return view.sample(view.graph.to_texts(), nodes, count).nodes
 
     def _summarise(self, view: View, neighbours: np.ndarray) -> tuple[np.ndarray, Tensor]:
         """The distinct neighbours, and a row for each. An empty place, -1, has the first."""

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from zoo.errors import InputError
 from zoo.nn.nested.encoder import ACTIVATIONS
-from zoo.nn.nested.pretrained import Backbone, renamed
+from zoo.nn.nested.pretrained import Backbone, loading_unreported, renamed
 from zoo.nn.nested.tokens import Texts
-from zoo.pretrained import Pretrained, loading_quietly
+from zoo.pretrained import Pretrained
 
 HEAD_NAMES = {
     r"(?:cls\.)?predictions\.transform\.dense|vocab_transform|lm_head\.dense": "dense",
@@ -71,7 +71,7 @@ def read_head(source: Pretrained) -> dict[str, Tensor]:
     """The weights of a Hugging Face model's head, by the names of ``WordHead``."""
     from transformers import AutoModelForMaskedLM
 
-    with loading_quietly():
+    with loading_unreported():
         model, found = AutoModelForMaskedLM.from_pretrained(
             source.name,
             revision=source.hub_revision,

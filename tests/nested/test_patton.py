@@ -291,3 +291,22 @@ def test_a_published_checkpoint_that_would_be_misread_is_refused(published):
     torch.save(torch.nn.Linear(2, 2), Path(settings.encoder) / "mlm_head.pt")
     with pytest.raises(InputError, match="holds more than named tensors"):
         PattonPretraining(PAPERS, settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "relation"), [("heterformer", "cites"), ("metern", "same:tag"), ("metern", "cites")]
+)
+def test_retrieval_refuses_a_start_that_has_read_its_answers(fit, tmp_path, name, relation):
+    other = import_module(f"recipes.{name}").recipe
+    fit("links", other, task__relations=[relation], task__probes=False)
+    flags = {"task__name": "retrieve", "task__relations": ["tags"]}
+
+    def retrieve():
+        return fit("retrieve", other, init_from=str(tmp_path / "links"), **flags)
+
+    if (name, relation) == ("metern", "cites"):
+        retrieve()
+        assert (tmp_path / "retrieve" / "metrics.json").exists()
+    else:
+        with pytest.raises(InputError, match="has read the 'tags' links"):
+            retrieve()

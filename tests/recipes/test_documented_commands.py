@@ -14,6 +14,7 @@ from recipes.core.search.flags import SearchParser
 from recipes.core.search.plan import plan_search
 
 ROOT = Path(recipes.__file__).parents[1]
+STORED_RUN = ROOT / "tests/predictor/format_1/text_graphformers"
 
 
 def documented():
@@ -26,6 +27,8 @@ def documented():
 @pytest.mark.parametrize("words", list(documented()))
 def test_the_docs_commands_take_their_flags(words, monkeypatch):
     name, *flags = words
+    if "--init_from" in flags:
+        flags[flags.index("--init_from") + 1] = str(STORED_RUN)
     if name == "predict":
         monkeypatch.setattr("recipes.core.predict", lambda **flags: None)
         predict.main(flags)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from datamodules.text.edges import along_texts, labelled_texts
 from datamodules.text.labelled import LabelledDataModule
 from datamodules.text.links import LinkDataModule
@@ -13,8 +15,7 @@ from datamodules.text.retrieval import RetrievalDataModule
 from zoo.errors import InputError
 from zoo.graph import Graph
 from zoo.graph.edge_nodes import relation_to_classify
-from zoo.nn.nested.trained import KEY
-from zoo.storage.checkpoint import find_checkpoint, read_manifest
+from zoo.nn.nested.trained import TextModel
 from zoo.tasks.links import LinkPredictor
 from zoo.tasks.patton import PattonPretraining
 from zoo.tasks.retrieval import LabelRetriever
@@ -60,16 +61,32 @@ def label_data(
     recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph
 ) -> LabelledDataModule | RetrievalDataModule:
     """A checkpoint that has learnt labels knows seed 0's, so none of those may be held out."""
-    start = settings.init_from and find_checkpoint(Path(settings.init_from).expanduser())
-    knows_labels = start and read_manifest(start)[KEY]["schema"]["classes"]
+    start = TextModel.load(Path(settings.init_from).expanduser()) if settings.init_from else None
     kind = LabelledDataModule if settings.task.name == "classify" else RetrievalDataModule
-    return kind(
+    data = kind(
         graph,
         settings.task,
         settings.batches,
         settings.split,
-        split_seed=0 if knows_labels else None,
+        split_seed=0 if start and start.schema.classes else None,
     )
+    if start and not start.schema.classes and isinstance(data, RetrievalDataModule):
+        _require_labels_unread(start, data)
+    return data
+
+
+def _require_labels_unread(start: TextModel, data: RetrievalDataModule) -> None:
+    """To a link model, the edges to the labels were edges like any others, the test nodes' too."""
+    [labels], earlier = data.schema.predicted, start.schema
+    names = {labels.name, f"same:{labels.name}", f"same:{labels.target}"}
+    learnt = any(each.name in names for each in earlier.predicted)
+    heard = start.settings.kind == "heterformer" and labels.target in earlier.textless
+    tested = data.training.hashes[data.training.numbers(labels.source)[data.split.test]]
+    if (learnt or heard) and np.isin(tested, earlier.seen).any():
+        raise InputError(
+            f"The run to start from has read the {labels.name!r} links of these test nodes, which "
+            "are now the answers. Train it again without that column, or start from a patton run."
+        )
 
 
 def _labelled_nodes(settings: "TextRunSettings", graph: Graph) -> Graph:

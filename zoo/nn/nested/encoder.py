@@ -168,15 +168,16 @@ class NestedEncoder(nn.Module):
             self._pool(hidden, packing, skip), hidden[: packing.total] if tokens else None
         )
 
-    def summaries(self, texts: Texts) -> Tensor:
+    def summaries(self, texts: Texts, *, final: bool = False) -> Tensor:
         """What plain texts offer a centre's layers from 1 up: ``[texts, layers - 1, width]``.
 
-        They depend on the text alone, and the last layer plays no part in them.
+        They depend on the text alone. The last layer runs only to append the ``final`` vector.
         """
         hidden, packing, _ = self._embed(texts, None)
         found = [hidden.new_empty(len(texts), 0, self.backbone.width)]
-        for layer in self.layers[:-1]:
-            if layer is self.layers[-2] and self.pooling == "cls":
+        layers = self.layers if final else self.layers[:-1]
+        for layer in layers:
+            if layer is layers[-1] and self.pooling == "cls":
                 found.append(layer(hidden, packing, None, packing.first(hidden))[:, None])
             else:
                 hidden = layer(hidden, packing, None)
@@ -201,9 +202,7 @@ class NestedEncoder(nn.Module):
         return packing.first(hidden, skip) if self.pooling == "cls" else packing.mean(hidden, skip)
 
 
-def _joined(parts: list[Virtual], count: int) -> Virtual | None:
-    if not any(part.tokens.shape[1] for part in parts):
-        return None
+def _joined(parts: list[Virtual], count: int) -> Virtual:
     heads = max(part.bias.shape[1] for part in parts)
     biases = [part.bias.expand(count, heads, -1) for part in parts]
     return Virtual(torch.cat([part.tokens.float() for part in parts], 1), torch.cat(biases, 2))

@@ -156,13 +156,6 @@ class GraphFormers(TextNetwork):
 
     def _states(self, texts: Texts) -> Tensor:
         """Plain texts' summaries for the layers, then their vectors, as far as each is needed."""
-        if not self._needs_vectors:
-            return self.encoder.summaries(texts)
-        entering = []
-
-        def listen(layer: int, summaries: Tensor) -> Virtual:
-            entering.append(summaries)
-            return Virtual(summaries[:, None][:, :0], summaries.new_zeros(1, 1, 0))
-
-        vectors = self.encoder(texts, [] if self.cascade else [listen]).vectors
-        return torch.stack([*entering, vectors], 1)
+        if self.cascade:
+            return self.encoder(texts).vectors[:, None]
+        return self.encoder.summaries(texts, final=self.settings.readout)

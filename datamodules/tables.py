@@ -1,6 +1,7 @@
 """A user's file or folder as a graph, and as new rows for one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +50,13 @@ def read_graph(path: Path, settings: TableSettings, layout: Layout | None = None
     return Graph.from_tables(_read_folder(folder, layout, complete=True), layout)
 
 
-def read_rows(path: str | Path, layout: Layout | None) -> Rows:
+def read_rows(path: str | Path, layout: Layout | None, spared: Sequence[str] = ()) -> Rows:
     """Read new rows for ``Graph.with_rows``. Their label and split columns may be absent.
 
     Args:
         path: A file with the columns of the table to classify, or a folder with any of the
             layout's tables.
+        spared: Other columns that a file may lack.
     """
     path = Path(path).expanduser()
     if layout is None:
@@ -70,7 +72,7 @@ def read_rows(path: str | Path, layout: Layout | None) -> Rows:
     files = {n: Path(table.file or n).name for n, table in layout.tables.items()}
     named = (n for n, file in files.items() if stem == n or path.name == file)
     name = next(named, layout.main)
-    frame = _read(path, layout.tables[name], layout.resolved)
+    frame = _read(path, layout.tables[name], layout.resolved, spared)
     return frame if layout.form == "table" else {name: frame}
 
 
@@ -114,9 +116,10 @@ def find_table(folder: Path, stem: str) -> Path | None:
     return next(iter(found), None)
 
 
-def _read(path: Path, table: Table, resolved: bool) -> pd.DataFrame:
-    required = table.inputs + ([] if resolved else table.supervision)
-    optional = [*table.supervision, *table.kind_columns, *CONVENTIONAL.values()]
+def _read(path: Path, table: Table, resolved: bool, spared: Sequence[str] = ()) -> pd.DataFrame:
+    required = [name for name in table.inputs if name not in spared]
+    required += [] if resolved else table.supervision
+    optional = [*spared, *table.supervision, *table.kind_columns, *CONVENTIONAL.values()]
     given = table.settings
     return read_table(path, required, optional, columns=given.columns, encoding=given.encoding)
 

@@ -9,6 +9,7 @@ import numpy as np
 from datamodules.splits import SplitName
 from zoo.errors import InputError
 from zoo.graph import Edges, Graph, Labels, Relation
+from zoo.graph.learnt import Learnt
 from zoo.graph.textual import PairSet, TextGraph, hash_names, mix
 
 TRAIN, VAL, TEST = range(3)
@@ -22,14 +23,15 @@ FEWEST_UNSEEN, MOST_UNSEEN = 10, 500
 class Holdout:
     """Decides a link's part by its two ends' ids alone.
 
-    So its reverse, its copies and other relations' links between the same nodes share that part,
-    and a model that starts from another's checkpoint is tested on links that neither has learnt.
+    So its reverse, its copies and other relations' links between the same nodes share that part.
+    A link that was learnt ``earlier`` always trains.
     """
 
     whole: TextGraph
     split: SplitName
     seed: int
     unseen_share: float
+    earlier: Learnt
 
     def unseen(self, node_type: str) -> np.ndarray:
         """Labelled nodes whose text and edges no training step reads. The same for every seed."""
@@ -45,7 +47,10 @@ class Holdout:
 
     def parts(self, ends: np.ndarray, edges: Edges | None = None) -> np.ndarray:
         """Each link's part. The split of ``edges`` stands, unless a random one was asked for."""
-        pairs = mix(*np.sort(self.whole.hashes[ends], axis=0))
+        return np.where(self.earlier.knows_links(self.whole, ends), TRAIN, self._drawn(ends, edges))
+
+    def _drawn(self, ends: np.ndarray, edges: Edges | None) -> np.ndarray:
+        pairs = self.whole.pair_hashes(ends)
         validates = _uniform(pairs, f"val {self.seed}") < HELD_OUT / (1 - HELD_OUT)
         parts = np.where(validates, VAL, TRAIN)
         if edges is not None and edges.split and self.follows(edges):
@@ -78,14 +83,19 @@ def without(whole: TextGraph, pairs: PairSet, nodes: np.ndarray) -> Graph:
     return replace(whole.graph, edges=edges)
 
 
-def require_every_part(relation: Relation, links: Sequence[np.ndarray]) -> None:
+def require_every_part(relation: Relation, links: Sequence[np.ndarray], *, learnt: bool) -> None:
     """Refuse a relation that cannot be both learnt and scored."""
     sizes = [part.shape[1] for part in links]
     if not all(sizes):
+        remedy = "Give about 50 or more in all, or choose another with --task.relations."
+        if learnt:
+            remedy = (
+                "The run to start from has learnt these links. Name the relation in that run's "
+                "--task.relations, so that it holds some out, or train it on data without them."
+            )
         raise InputError(
             f"The relation {relation.name!r} has {sizes[TRAIN]} links to train on, {sizes[VAL]} to "
-            f"validate and {sizes[TEST]} to test, and needs some of each. Give about 50 or more in "
-            "all, or choose another with --task.relations."
+            f"validate and {sizes[TEST]} to test, and needs some of each. {remedy}"
         )
 
 

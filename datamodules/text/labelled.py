@@ -15,6 +15,7 @@ from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from zoo.errors import require_choice
 from zoo.graph import Graph, Labels, Split
+from zoo.graph.learnt import Learnt, without_known
 from zoo.graph.textual import TextGraph
 from zoo.nn.nested.batches import Examples, LabelBatch
 from zoo.nn.nested.settings import TextSchema
@@ -25,7 +26,7 @@ class LabelledDataModule(LightningDataModule):
 
     Args:
         data: A graph, or a name or path for ``load``.
-        split_seed: Keeps the split the same for every seed. The shots still vary.
+        earlier: What the weights to start from have learnt, none of which is held out.
 
     Attributes:
         split: Positions among the target nodes, after ``task.shots`` or ``task.val_queries``.
@@ -38,7 +39,7 @@ class LabelledDataModule(LightningDataModule):
         batches: StepSettings | None = None,
         split: SplitName = "auto",
         seed: int = 0,
-        split_seed: int | None = None,
+        earlier: Learnt | None = None,
     ) -> None:
         super().__init__()
         require_choice("split", split, get_args(SplitName))
@@ -46,12 +47,13 @@ class LabelledDataModule(LightningDataModule):
             data = load(data, published_split=split == "published")
         self.graph = graph = data.with_labelled_nodes()
         self.task, self.batches = task or TaskSettings(name="classify"), batches or StepSettings()
-        self.split_name, self._split_seed = split, split_seed
+        self.split_name, self.earlier = split, earlier or Learnt()
         self.labels, self.whole = learnable_labels(graph), TextGraph(graph)
+        self._targets = self.whole.numbers(graph.target)
         self._draw_split(seed)
         linked, written = np.unique(self.whole.ends), with_text(graph)
         if graph.classified_edges:  # An edge is met once, so its own id has nothing to teach.
-            linked = np.setdiff1d(linked, self.whole.numbers(graph.target))
+            linked = np.setdiff1d(linked, self._targets)
         self.schema = TextSchema(
             node_types=tuple(dict.fromkeys([graph.target, *graph.nodes])),
             textless=tuple(name for name in graph.nodes if name not in written),
@@ -65,6 +67,15 @@ class LabelledDataModule(LightningDataModule):
         LightningDataModule.__init__(other)  # Forgets the Trainer that this one is attached to.
         other._draw_split(seed)
         return other
+
+    @property
+    def training(self) -> TextGraph:
+        return self.whole
+
+    @property
+    def learnt(self) -> Learnt:
+        """After a fit on this data."""
+        return self.earlier.with_labelled(self.whole, self._targets[self.split.train])
 
     @property
     def has_own_split(self) -> bool:
@@ -93,14 +104,17 @@ class LabelledDataModule(LightningDataModule):
         return OneBatch(self._examples(self.split.test))
 
     def _examples(self, rows: np.ndarray) -> Examples:
-        nodes = self.whole.spans[self.graph.target].start + rows.astype(np.int64)
+        nodes = self._targets[rows]
         return Examples(self.whole, nodes, self.labels.values[rows].astype(np.int64))
 
     def _draw_split(self, seed: int) -> None:
-        split_seed = seed if self._split_seed is None else self._split_seed
-        drawn, rng = (
-            draw_split(self.graph, self.split_name, split_seed),
+        # Of another seed's test nodes, most would be known already. The shots still vary.
+        known, rng = (
+            self.earlier.knows_labels(self.whole, self._targets),
             np.random.default_rng(seed),
+        )
+        drawn = without_known(
+            draw_split(self.graph, self.split_name, 0 if known.any() else seed), known
         )
         train, val = rng.permutation(drawn.train), rng.permutation(drawn.val)
         if self.task.shots:

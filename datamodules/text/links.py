@@ -1,5 +1,6 @@
 """The LightningDataModule of link prediction."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +27,7 @@ from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from datamodules.text.walks import walk_order
 from zoo.graph import Graph, Relation
+from zoo.graph.learnt import Learnt
 from zoo.graph.partners import Partners, memberships
 from zoo.graph.textual import PairSet, TextGraph
 from zoo.nn.nested.batches import LinkBatch, Pairs, Probe, Ranking, RankingBatch
@@ -42,7 +44,7 @@ class LinkDataModule(LightningDataModule):
     Args:
         data: A graph, or a name or path for ``load``.
         choose: Gives the relations to learn if the task names none.
-        split_seed: Keeps the split the same for every seed.
+        earlier: What the weights to start from have learnt, none of which is held out.
 
     Attributes:
         whole: The graph with all its edges.
@@ -58,24 +60,29 @@ class LinkDataModule(LightningDataModule):
         split: SplitName = "auto",
         seed: int = 0,
         choose: Choice = between_texts,
-        split_seed: int | None = None,
+        earlier: Learnt | None = None,
     ) -> None:
         super().__init__()
         self._given = graph = data if isinstance(data, Graph) else load(data)
         self.task, self.batches = task or TaskSettings(), batches or StepSettings()
-        self.split_name, self.seed, self._choose, self._split_seed = split, seed, choose, split_seed
+        self.split_name, self.seed, self._choose = split, seed, choose
+        self.earlier = earlier = earlier or Learnt()
         relations = named(graph, self.task.relations) if self.task.relations else choose(graph)
         if self.task.positive:
             graph = with_positive(graph, self.task.positive)
         self.graph = graph
         target, self.whole = relations[0].source, TextGraph(graph)
 
+        # Of another seed's held-out links, most would be known already.
+        split_seed = 0 if len(earlier.links) else seed
         self._holdout = holdout = Holdout(
-            self.whole, split, seed if split_seed is None else split_seed, self.task.unseen_share
+            self.whole, split, split_seed, self.task.unseen_share, earlier
         )
+        # Vectors that labels have shaped would pass a probe by heart.
+        self._probes_labels = self.task.probes and not len(earlier.labelled)
         # Keeping nodes out would take links from a given test set.
         given = any(holdout.follows(graph.edges.get(each)) for each in relations)
-        self.unseen = holdout.unseen(target) if self.task.probes and not given else NO_NODES
+        self.unseen = holdout.unseen(target) if self._probes_labels and not given else NO_NODES
         self._divide(relations)
         self.training = TextGraph(without(self.whole, self.held_out, self.unseen))
         self._known = [self._partners(number, TRAIN) for number in range(len(relations))]
@@ -98,9 +105,11 @@ class LinkDataModule(LightningDataModule):
             return PairSet(np.hstack([NO_LINKS, *(ends[r][:, parts[r] != TRAIN] for r in ends)]))
 
         self._shared: dict[int, Partners] = {}
+        self._behind = [NO_LINKS]
         for number, relation in enumerate(relations):
             if relation not in edges:
                 shared = self._memberships(relation, held_out())
+                self._behind.append(shared)
                 self._shared[number] = Partners.sharing(shared, len(self.whole))
                 ends[relation] = derived_links(shared, self.whole.hashes)
                 parts[relation] = holdout.parts(ends[relation])
@@ -112,7 +121,8 @@ class LinkDataModule(LightningDataModule):
             own = [ends[relation][:, kept[parts[relation][kept] == n]] for n in (TRAIN, VAL, TEST)]
             # A given split of one relation may hold out another's link.
             own[TRAIN] = own[TRAIN][:, ~self.held_out.holds(*own[TRAIN])]
-            require_every_part(relation, own)
+            learnt = bool(self.earlier.knows_links(self.whole, own[TRAIN]).any())
+            require_every_part(relation, own, learnt=learnt)
             self.links.append(own)
 
     def _memberships(self, relation: Relation, held_out: PairSet) -> np.ndarray:
@@ -134,8 +144,15 @@ class LinkDataModule(LightningDataModule):
             self.split_name,
             seed,
             self._choose,
-            self._split_seed,
+            self.earlier,
         )
+
+    @property
+    def learnt(self) -> Learnt:
+        """After a fit on this data. A derived relation gives away the edges behind it."""
+        links = [own[TRAIN] for own in self.links]
+        learnt = self.earlier.with_links(self.whole, np.hstack([*links, *self._behind]))
+        return replace(learnt, saw_labels=True) if self.task.positive else learnt
 
     @property
     def has_own_split(self) -> bool:
@@ -157,6 +174,8 @@ class LinkDataModule(LightningDataModule):
             lines["derived"] = (
                 "these links follow from training edges, which a model that hears neighbours reads"
             )
+        if self.graph.nodes[self.schema.target].split and not self.has_own_split:
+            lines["split"] = "the links are split at random; the nodes' split serves the probes"
         if len(self.unseen):
             lines["unseen"] = (
                 f"{len(self.unseen):,} labelled nodes are kept out, to score inductive use; "
@@ -205,7 +224,7 @@ class LinkDataModule(LightningDataModule):
             self.graph.nodes[self.schema.target],
             self.whole.numbers(self.schema.target),
         )
-        if not can_probe(nodes.labels):
+        if not (self._probes_labels and can_probe(nodes.labels)):
             return None
         seen = np.setdiff1d(numbers[nodes.labels.labelled], self.unseen)
         seen = np.random.default_rng(self.seed).permutation(seen)

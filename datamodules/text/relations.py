@@ -1,6 +1,7 @@
 """Choosing the relations whose links a model learns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,9 +40,30 @@ def between_texts(graph: Graph) -> list[Relation]:
     if not usable:
         raise InputError(
             "This recipe learns from links between nodes that have text, and the graph has none. "
-            "Name a column of them, as in --links References:self."
+            "Name a column of them, as in --links References:self. Texts that share an author or "
+            "the like can be learnt by heterformer, or with --task.relations same:COLUMN."
         )
     return [max(usable, key=lambda relation: len(graph.edges[relation]))]
+
+
+def given_pairs(graph: Graph) -> list[Relation]:
+    """In Patton's files the pairs to learn come split, beside more edges that are only context."""
+    split = {name: own for name, own in graph.edges.items() if own.split and name.name == "links"}
+    return between_texts(replace(graph, edges=split) if split else graph)
+
+
+def around_texts(graph: Graph) -> list[Relation]:
+    """The main relation between texts, and those between a text and a textless node."""
+    written = set(with_text(graph))
+    mixed = [
+        each
+        for each, edges in graph.edges.items()
+        if (each.source in written) != (each.target in written) and len(edges) >= FEWEST_LINKS
+    ]
+    if mixed and not any({each.source, each.target} <= written for each in graph.edges):
+        # The first relation's source is the type that the model is for.
+        return sorted(mixed, key=lambda each: each.source not in written)
+    return between_texts(graph) + mixed
 
 
 def multiplex(graph: Graph) -> list[Relation]:

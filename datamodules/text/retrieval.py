@@ -18,6 +18,7 @@ from datamodules.text.steps import Steps
 from zoo.errors import InputError
 from zoo.graph import Graph, Labels, Relation
 from zoo.graph.label_nodes import NEGATIVES, class_relation, with_label_nodes
+from zoo.graph.learnt import Learnt, without_known
 from zoo.graph.textual import TextGraph
 from zoo.nn.nested.batches import LabelRanking, RetrievalBatch
 from zoo.nn.nested.settings import TextSchema
@@ -33,6 +34,9 @@ class RetrievalDataModule(LightningDataModule):
     The labels are the graph's classes, or the textless nodes that ``task.relations`` leads to.
     The task ``rerank`` scores a node's candidates, and any other scores all labels.
 
+    Args:
+        earlier: What the weights to start from have learnt, none of which is held out.
+
     Attributes:
         training: The graph, with a node for each label.
         right: Flags ``[nodes, labels]`` of each target node's labels.
@@ -46,12 +50,12 @@ class RetrievalDataModule(LightningDataModule):
         batches: StepSettings | None = None,
         split: SplitName = "auto",
         seed: int = 0,
-        split_seed: int | None = None,
+        earlier: Learnt | None = None,
     ) -> None:
         super().__init__()
         self.graph = graph = data if isinstance(data, Graph) else load(data)
         self.task, self.batches = task or TaskSettings(name="retrieve"), batches or StepSettings()
-        self.split_name, self.seed, self._split_seed = split, seed, split_seed
+        self.split_name, self.seed, self.earlier = split, seed, earlier or Learnt()
         relation, names, self.right = _labels(graph, self.task)
         if relation.source not in with_text(graph):
             raise InputError(
@@ -59,12 +63,6 @@ class RetrievalDataModule(LightningDataModule):
                 "none. Name their columns with --text."
             )
         self._given = _flags(graph, relation._replace(name=NEGATIVES))
-        self.split = draw_split(
-            _with_first_labels(graph, relation.source, names, self.right),
-            split,
-            seed if split_seed is None else split_seed,
-        )
-        self.pairs = self._training_pairs()
         self._index, self._found = NameIndex(names), dict[tuple[int, int], np.ndarray]()
 
         searched = with_label_nodes(graph, relation, names)
@@ -72,6 +70,12 @@ class RetrievalDataModule(LightningDataModule):
         self._nodes, self._label_nodes = map(
             self.training.numbers, (relation.source, relation.target)
         )
+        labelled, known = (
+            _with_first_labels(graph, relation.source, names, self.right),
+            self._known(),
+        )
+        self.split = without_known(draw_split(labelled, split, 0 if known.any() else seed), known)
+        self.pairs = self._training_pairs()
         written = with_text(searched)
         self.schema = TextSchema(
             node_types=tuple(dict.fromkeys([relation.source, *searched.nodes])),
@@ -84,7 +88,13 @@ class RetrievalDataModule(LightningDataModule):
 
     def with_seed(self, seed: int) -> Self:
         parts = self.graph, self.task, self.batches, self.split_name
-        return type(self)(*parts, seed, self._split_seed)
+        return type(self)(*parts, seed, self.earlier)
+
+    @property
+    def learnt(self) -> Learnt:
+        """After a fit on this data."""
+        labelled = self.earlier.with_labelled(self.training, self._nodes[self.split.train])
+        return labelled.with_links(self.training, self._ends(self.pairs))
 
     @property
     def has_own_split(self) -> bool:
@@ -119,6 +129,16 @@ class RetrievalDataModule(LightningDataModule):
             candidates = _sparse(places, (len(rows), len(self._label_nodes)))
         asking = self._nodes[rows]
         return LabelRanking(self.training, asking, self._label_nodes, self.right[rows], candidates)
+
+    def _ends(self, pairs: np.ndarray) -> np.ndarray:
+        return np.stack([self._nodes[pairs[0]], self._label_nodes[pairs[1]]])
+
+    def _known(self) -> np.ndarray:
+        """Flag the nodes with a label that was learnt earlier, be it as a link."""
+        known = self.earlier.knows_labels(self.training, self._nodes)
+        pairs = np.stack(self.right.nonzero())
+        known[pairs[0, self.earlier.knows_links(self.training, self._ends(pairs))]] = True
+        return known
 
     def _training_pairs(self) -> np.ndarray:
         """With ``task.shots``, at most so many for each label."""

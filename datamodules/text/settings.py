@@ -14,7 +14,8 @@ class TaskSettings:
 
     name: TaskName = "links"
     """links predicts held-out links; classify, the labels; retrieve and rerank, the labels by
-    their names, among all or some; pretrain is Patton's masked words and nodes."""
+    their names, among all or some; pretrain is Patton's masked words and nodes. A recipe
+    names those that it takes when it refuses another."""
     relations: tuple[str, ...] | None = None
     """The relations whose links are learnt, by name; by default, the recipe chooses. same:NAME
     joins texts that share a neighbour of that type or relation, and co:NAME the targets that share

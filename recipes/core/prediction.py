@@ -58,17 +58,16 @@ def predict(
             "This model was not trained on tables, so it has no columns to read --new by. "
             "In Python, add the nodes to the graph and pass that to zoo.load(RUN).predict."
         )
-    rows = read_rows(new, predictor.layout) if new and predictor.layout else None
+    spared = [] if isinstance(predictor, Predictor) else predictor.open_columns
+    rows = given_rows = read_rows(new, predictor.layout, spared) if new else None
     graph = load(data, layout=predictor.layout, text_file=text_file)
     about: dict[str, Any] = {"new": rows}
     if isinstance(predictor, Predictor):
         graph = graph.with_labelled_nodes()
         predictions = predictor.predict(graph, **about, explain=explain)
     else:
-        graph, about = (
-            predictor.conform(graph),
-            about | {"relation": relation, "node_type": node_type},
-        )
+        graph, rows = predictor.conform(graph), predictor.completed(rows)
+        about |= {"relation": relation, "node_type": node_type}
         predictions = predictor.predict(graph, **about, top=top)
     probabilities = cache(lambda: predictor.scores(graph, new=rows))
 
@@ -91,7 +90,11 @@ def predict(
     if rows is not None:
         addition = graph.addition(rows)
         if isinstance(rows, pd.DataFrame) and (left_out := len(rows) - answered) > 0:
-            summary.append(("note", f"{left_out:,} of {len(rows):,} rows got no prediction."))
+            why = "" if classifies else " Only new nodes get one; leave out --new for the others."
+            summary.append(("note", f"{left_out:,} of {len(rows):,} rows got no prediction.{why}"))
+        if isinstance(rows, pd.DataFrame) and isinstance(given_rows, pd.DataFrame):
+            lacking = rows.columns.difference(given_rows.columns)
+            summary += [("note", f"The new rows have no column {name!r}.") for name in lacking]
         summary += [("note", finding) for finding in addition.findings]
         added = addition.nodes.get(predictor.schema.target)
         if classifies and added and added.labels and len(added.labels.labelled):

@@ -71,7 +71,7 @@ class CommonSettings:
     overwrite: bool = False
     """Replace the run that --out holds, unless it is this run, unfinished."""
     report: bool = True
-    """Write report.html and fit the text-only baseline."""
+    """Write report.html, for which a node recipe also fits a text-only baseline."""
     table: TableSettings = field(default_factory=TableSettings)
     trainer: TrainerSettings
 

@@ -119,7 +119,7 @@ def test_known_relations_go_on_from_their_own_priors(first, graph, settings):
     [
         {"task.name": "classify"},
         {"task.relations": ["co:cites"]},
-        {"task.name": "retrieve", "task.relations": ["by"]},
+        {"task.name": "retrieve"},
     ],
     ids=["classify", "links", "retrieve"],
 )

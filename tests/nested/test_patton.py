@@ -308,5 +308,5 @@ def test_retrieval_refuses_a_start_that_has_read_its_answers(fit, tmp_path, name
         retrieve()
         assert (tmp_path / "retrieve" / "metrics.json").exists()
     else:
-        with pytest.raises(InputError, match="has read the 'tags' links"):
+        with pytest.raises(InputError, match="has learnt the answers"):
             retrieve()

@@ -123,6 +123,10 @@ class TextGraph:
         """Of each node's type and id."""
         return np.concatenate([hash_names(n.ids, name) for name, n in self.graph.nodes.items()])
 
+    def pair_hashes(self, ends: np.ndarray) -> np.ndarray:
+        """Of some pairs of nodes ``[2, n]``, whichever way round."""
+        return mix(*np.sort(self.hashes[ends], axis=0))
+
     @cached_property
     def has_text(self) -> np.ndarray:
         return _written(self.texts)

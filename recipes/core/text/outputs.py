@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,7 +15,6 @@ from recipes.core.search.record import StudyRecord
 from recipes.core.text.recipe import TextRunSettings
 from recipes.core.workflow import Outputs
 from zoo.graph import Graph
-from zoo.nn.nested.trained import TASKS, TextModel, saw_labels
 from zoo.predictor import TextPredictor
 from zoo.storage import write_csv
 from zoo.tasks.text import TextTask
@@ -37,27 +35,15 @@ class TextOutputs(Outputs):
     @cached_property
     def predictor(self) -> TextPredictor:
         """Read back from disk, so that a resumed run writes just what an unbroken one does."""
-        return self._open(TextModel.load(self.folder.checkpoint))
+        return TextPredictor.load(self.folder.checkpoint, **self._placement)
 
     def save_model(self, task: LightningModule) -> None:
         assert isinstance(task, TextTask)
         split = self.data.split if self._classifies else None
-        model = TextModel(
-            task=self.settings.task.name,
-            schema=task.schema,
-            settings=task.settings,
-            backbone=task.network.backbone,
-            weights={name: weight.cpu() for name, weight in task.state_dict().items()},
-            layout=self.graph.layout,
-            info=model_info(self.recipe, self.settings, self.graph, split),
-            saw_labels=self._saw_labels,
+        info = model_info(self.recipe, self.settings, self.graph, split)
+        TextPredictor.from_fit(task, self.data, info=info, **self._placement).save(
+            self.folder.checkpoint
         )
-        if split is None:
-            model.save(self.folder.checkpoint)
-        else:
-            predictor = self._open(model)
-            predictor.calibrate(self.graph, split.val)
-            predictor.save(self.folder.checkpoint)
 
     def result(self, fits: list[Fit]) -> Result:
         majority = [
@@ -96,11 +82,6 @@ class TextOutputs(Outputs):
         return self.settings.task.name == "classify"
 
     @property
-    def _saw_labels(self) -> bool:
-        task, start = self.settings.task, self.settings.init_from
-        inherited = start is not None and saw_labels(Path(start).expanduser())
-        return TASKS[task.name] or bool(task.positive) or inherited
-
-    def _open(self, model: TextModel) -> TextPredictor:
+    def _placement(self) -> dict[str, Any]:
         trainer = self.settings.trainer
-        return TextPredictor(model, trainer.device_type, trainer.decided_precision == "32-true")
+        return {"device": trainer.device_type, "exact": trainer.decided_precision == "32-true"}

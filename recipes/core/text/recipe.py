@@ -10,7 +10,7 @@ from datamodules.text.settings import StepSettings, TaskSettings
 from recipes.core.recipe import CommonSettings
 from recipes.core.spaces import LANGUAGE_MODEL, Space
 from recipes.core.text.tasks import TASKS, TaskKind
-from zoo.errors import require_choice
+from zoo.errors import InputError, require_choice
 from zoo.nn.nested.settings import TextSettings
 from zoo.nn.nested.trained import stored_settings
 from zoo.training import TrainerSettings
@@ -95,7 +95,14 @@ class TextRecipe:
         if folder := chosen.get("init_from"):
             stored, _ = stored_settings(Path(folder).expanduser())
             shared = [name for name in vars(self.model) if name in stored and name not in _LEARNING]
-            values |= {f"model.{name}": stored[name] for name in shared}
+            inherited = {f"model.{name}": stored[name] for name in shared}
+            for name, value in self.presets[preset].items() if preset else ():
+                if name not in (*chosen, "model.encoder") and inherited.get(name, value) != value:
+                    raise InputError(
+                        f"The preset {preset} sets {name} to {value}, but {folder} was trained "
+                        f"with {inherited[name]}. Leave out the preset, or give {name} yourself."
+                    )
+            values |= inherited
         return values
 
 

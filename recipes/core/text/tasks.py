@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from datamodules.text.edges import along_texts, labelled_texts
 from datamodules.text.labelled import LabelledDataModule
 from datamodules.text.links import LinkDataModule
@@ -15,6 +13,7 @@ from datamodules.text.retrieval import RetrievalDataModule
 from zoo.errors import InputError
 from zoo.graph import Graph
 from zoo.graph.edge_nodes import relation_to_classify
+from zoo.graph.learnt import Learnt
 from zoo.nn.nested.trained import TextModel
 from zoo.tasks.links import LinkPredictor
 from zoo.tasks.patton import PattonPretraining
@@ -46,47 +45,35 @@ class TaskKind:
 
 
 def link_data(recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph) -> LinkDataModule:
-    """A checkpoint has learnt from seed 0's training links, so none of those may be held out."""
-    return LinkDataModule(
+    """The links of the relations that the user or else the recipe chooses."""
+    data = LinkDataModule(
         graph,
         settings.task,
         settings.batches,
         settings.split,
         choose=recipe.relations,
-        split_seed=0 if settings.init_from else None,
+        earlier=_earlier(settings),
     )
+    of_nodes = graph.layout and not any(table.of_edges for table in graph.layout.tables.values())
+    if of_nodes and (settings.table.split_by or settings.table.group):
+        raise InputError(
+            "--split-by and --group divide this table's rows, but this task holds out links. "
+            "Leave them out, or give a table of edges with that column."
+        )
+    return data
 
 
 def label_data(
     recipe: "TextRecipe", settings: "TextRunSettings", graph: Graph
 ) -> LabelledDataModule | RetrievalDataModule:
-    """A checkpoint that has learnt labels knows seed 0's, so none of those may be held out."""
-    start = TextModel.load(Path(settings.init_from).expanduser()) if settings.init_from else None
+    """The labels to classify by, or to retrieve."""
     kind = LabelledDataModule if settings.task.name == "classify" else RetrievalDataModule
-    data = kind(
-        graph,
-        settings.task,
-        settings.batches,
-        settings.split,
-        split_seed=0 if start and start.schema.classes else None,
-    )
-    if start and not start.schema.classes and isinstance(data, RetrievalDataModule):
-        _require_labels_unread(start, data)
-    return data
+    return kind(graph, settings.task, settings.batches, settings.split, earlier=_earlier(settings))
 
 
-def _require_labels_unread(start: TextModel, data: RetrievalDataModule) -> None:
-    """To a link model, the edges to the labels were edges like any others, the test nodes' too."""
-    [labels], earlier = data.schema.predicted, start.schema
-    names = {labels.name, f"same:{labels.name}", f"same:{labels.target}"}
-    learnt = any(each.name in names for each in earlier.predicted)
-    heard = start.settings.kind == "heterformer" and labels.target in earlier.textless
-    tested = data.training.hashes[data.training.numbers(labels.source)[data.split.test]]
-    if (learnt or heard) and np.isin(tested, earlier.seen).any():
-        raise InputError(
-            f"The run to start from has read the {labels.name!r} links of these test nodes, which "
-            "are now the answers. Train it again without that column, or start from a patton run."
-        )
+def _earlier(settings: "TextRunSettings") -> Learnt | None:
+    start = settings.init_from
+    return TextModel.load(Path(start).expanduser()).learnt if start else None
 
 
 def _labelled_nodes(settings: "TextRunSettings", graph: Graph) -> Graph:

@@ -108,6 +108,10 @@ class EdgeformerE(Edgeformer):
 
     settings_type = EdgeformerESettings
 
+    def links_by_heart(self, graph: TextGraph) -> np.ndarray:
+        ends = _ends(graph, self.schema.target)
+        return ends[(ends >= 0).all(1)].T
+
     def encode(self, view: View, nodes: np.ndarray) -> Tensor:
         texts = self.read(view, view.graph.texts[nodes])
         if not self.settings.node_vectors:
@@ -134,6 +138,9 @@ class EdgeformerN(Edgeformer):
         self.siblings = Aggregator(backbone.width, backbone.heads, settings.dropout)
         self.sibling_bias = nn.Parameter(torch.zeros(backbone.layers, 1, backbone.heads, 1))
         self.gatherer = Aggregator(backbone.width, backbone.heads, settings.dropout)
+
+    def links_by_heart(self, graph: TextGraph) -> np.ndarray:
+        return graph.ends[:, graph.edge_texts != ""]
 
     @property
     def texts_per_node(self) -> int:

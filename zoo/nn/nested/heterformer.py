@@ -58,7 +58,8 @@ class Heterformer(GraphFormers):
         if not schema.textless:
             raise InputError(
                 "Heterformer hears nodes without text, such as authors, and this graph has no "
-                "such type. Name a column of them with --links, or use graphformers."
+                "such type, labels to retrieve aside. Name a column of them with --links, or use "
+                "graphformers."
             )
         super().__init__(schema, settings, backbone)
         self.table = NodeTable(schema, schema.textless, backbone.width, settings.id_channels)
@@ -84,6 +85,9 @@ class Heterformer(GraphFormers):
             sources = self.token_sources([circle.of(written) for circle in circles])
             own = own.index_put((written,), self.encoder(texts, sources).vectors.float())
         return self.read_out(own, circles)
+
+    def links_by_heart(self, graph: TextGraph) -> np.ndarray:
+        return graph.ends[:, self.is_textless(graph, graph.ends).any(0)]
 
     def circles(self, view: View, nodes: np.ndarray) -> list[Circle]:
         circles, count = super().circles(view, nodes), self.settings.num_textless

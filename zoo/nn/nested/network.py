@@ -70,6 +70,10 @@ class TextNetwork(nn.Module, ABC):
     def prepare(self, view: View, nodes: np.ndarray) -> None:
         """Put in ``view.memory`` what several chunks of these nodes would each compute."""
 
+    def links_by_heart(self, graph: TextGraph) -> np.ndarray:
+        """The pairs ``[2, n]`` that vectors kept by id may give away, though no task asked."""
+        return graph.ends[:, :0]
+
     def start_from(self, start: Start) -> None:
         """Take the weights that have this network's names and shapes."""
         own = self.state_dict()

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from zoo.errors import InputError, require_choice
 from zoo.graph import Layout, Relation
+from zoo.graph.learnt import Learnt
 from zoo.nn.nested.kinds import NETWORKS
 from zoo.nn.nested.network import TextNetwork
 from zoo.nn.nested.pretrained import Backbone, Start
@@ -28,8 +29,8 @@ from zoo.storage.checkpoint import (
 KEY = "language_model"
 """Only a graph language model's manifest has it."""
 
-TASKS = {"links": False, "pretrain": False, "classify": True, "retrieve": True, "rerank": True}
-"""What a model may have been trained for, and whether that takes labels."""
+TASKS = ("links", "pretrain", "classify", "retrieve", "rerank")
+"""What a model may have been trained for."""
 
 LATER_SETTINGS: dict[str, Any] = {}
 """For each setting that older checkpoints lack, the value that gives their behaviour."""
@@ -47,8 +48,8 @@ class TextModel:
     """The task's: ``network.*``, and any head's."""
     layout: Layout | None
     info: dict[str, Any]
-    saw_labels: bool = False
-    """Whether any labels shaped the weights, in this run or in one that it started from."""
+    learnt: Learnt
+    """In this run, or in those that it started from."""
     temperature: float = 1.0
     """What calibration divides a classifier's logits by."""
 
@@ -78,10 +79,11 @@ class TextModel:
         schema, backbone = asdict(self.schema), asdict(self.backbone)
         arrays = {f"weights.{name}": w.cpu().numpy() for name, w in self.weights.items()}
         arrays["seen"] = schema.pop("seen")
+        arrays |= {"learnt.labelled": self.learnt.labelled, "learnt.links": self.learnt.links}
         arrays["tokenizer"] = np.frombuffer(backbone.pop("tokenizer").encode(), np.uint8)
         own: dict[str, Any] = {"task": self.task, "kind": self.settings.kind}
         own |= {"settings": asdict(self.settings), "schema": schema, "backbone": backbone}
-        own |= {"saw_labels": self.saw_labels, "temperature": self.temperature}
+        own |= {"saw_labels": self.learnt.saw_labels, "temperature": self.temperature}
         values = {
             "info": self.info,
             "layout": None if self.layout is None else self.layout.to_json(),
@@ -100,6 +102,9 @@ class TextModel:
     @classmethod
     def _restore(cls, values: Mapping[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         own, seen, tokenizer = values[KEY], arrays.pop("seen"), arrays.pop("tokenizer")
+        learnt = Learnt(
+            arrays.pop("learnt.labelled"), arrays.pop("learnt.links"), own["saw_labels"]
+        )
         require_choice("kind of network", own["kind"], NETWORKS)
         require_choice("task", own["task"], TASKS)
         predicted = [Relation(*each) for each in own["schema"]["predicted"]]
@@ -114,7 +119,7 @@ class TextModel:
             weights={name.removeprefix("weights."): torch.tensor(a) for name, a in arrays.items()},
             layout=None if values["layout"] is None else Layout.from_json(values["layout"]),
             info=values["info"],
-            saw_labels=own["saw_labels"],
+            learnt=learnt,
             temperature=own["temperature"],
         )
 
@@ -125,7 +130,7 @@ def holds_text_model(folder: str | PathLike[str]) -> bool:
 
 
 def saw_labels(folder: str | PathLike[str]) -> bool:
-    """A checkpoint's ``TextModel.saw_labels``, without reading the weights."""
+    """A checkpoint's ``learnt.saw_labels``, without reading the weights."""
     return _manifest(folder)[KEY]["saw_labels"]
 
 

@@ -1,10 +1,11 @@
 """A graph language model's vectors, recommended links and labels, under the user's ids."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from zoo.errors import InputError, require_choice, require_within
 from zoo.graph import Graph, Layout, Relation
+from zoo.graph.tables.names import matching
 from zoo.hardware import choose_device
 from zoo.nn.nested.graphformers import GraphFormers
 from zoo.nn.nested.inference import Embedder
@@ -28,6 +30,9 @@ from zoo.predictor.text.vectors import Vectors
 from zoo.predictor.verdicts import Verdicts
 from zoo.storage import fingerprint
 from zoo.storage.checkpoint import find_checkpoint, restoring
+
+if TYPE_CHECKING:
+    from zoo.tasks.text import TextTask
 
 TOP = 10
 
@@ -59,6 +64,41 @@ class TextPredictor:
         self._verdicts = _verdicts(model) if model.task == "classify" else None
         self._latest: tuple[Graph, Graph, Vectors] | None = None
         self._grown: tuple[Vectors, str, Vectors] | None = None
+
+    @classmethod
+    def from_fit(
+        cls,
+        task: "TextTask",
+        data: Any,
+        *,
+        info: Mapping[str, Any] | None = None,
+        device: str = "auto",
+        exact: bool = False,
+    ) -> Self:
+        """Copy a fitted task's weights. A classifier is calibrated on the validation nodes.
+
+        Args:
+            data: The DataModule that it was fitted on.
+            info: JSON values to keep with the model.
+        """
+        if not np.array_equal(task.schema.seen, data.schema.seen):
+            raise InputError("The task was built for other data. Pass the data it was fitted on.")
+        model = TextModel(
+            task=data.task.name,
+            schema=task.schema,
+            settings=task.settings,
+            backbone=task.network.backbone,
+            weights={name: w.to("cpu", copy=True) for name, w in task.state_dict().items()},
+            layout=data.graph.layout,
+            info=dict(info or {}),
+            learnt=data.learnt.with_links(
+                data.training, task.network.links_by_heart(data.training)
+            ),
+        )
+        predictor = cls(model, device, exact)
+        if predictor.classifies:
+            predictor.calibrate(data.graph, data.split.val)
+        return predictor
 
     @classmethod
     def load(cls, folder: str | PathLike[str], device: str = "auto", exact: bool = False) -> Self:
@@ -107,6 +147,19 @@ class TextPredictor:
     def conform(self, graph: GraphLike) -> Graph:
         """The graph, with its edges as nodes if the model classifies edges."""
         return as_graph(graph, self._model)
+
+    @property
+    def open_columns(self) -> list[str]:
+        """The columns of links that it predicts, and that new rows may therefore lack."""
+        columns = self.layout.tables[self.layout.main].inputs if self.layout else []
+        return [each.name for each in self.schema.predicted if each.name in columns]
+
+    def completed(self, new: Any) -> Any:
+        """New rows, with an empty column for each of ``open_columns`` that they lack."""
+        if not isinstance(new, pd.DataFrame):
+            return new
+        header = list(map(str, new.columns))
+        return new.assign(**{n: "" for n in self.open_columns if not matching(n, header)[0]})
 
     def warm_up(self, graph: Graph) -> None:
         """Embed all that ``main_relations`` rank now, which is quicker than call by call."""
@@ -234,7 +287,7 @@ class TextPredictor:
 
     def _grow(self, graph: Graph, base: Vectors, new: NewRows) -> Vectors:
         assert new is not None
-        addition = graph.addition(new)
+        addition = graph.addition(self.completed(new))
         content = fingerprint({"nodes": addition.nodes, "edges": addition.edges})
         if (latest := self._grown) and latest[:2] == (base, content):
             return latest[2]

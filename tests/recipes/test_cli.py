@@ -28,7 +28,7 @@ def test_the_listing_imports_no_torch(python):
     assert "torch" not in imports
     assert all(f"  {name} " in listing for name in ("classify", "ssda_gat", *DATASETS))
     tools = listing.partition("Tools\n")[2].partition("\n\n")[0]
-    assert [line.split()[0] for line in tools.splitlines()] == ["featurize", "predict"]
+    assert [line.split()[0] for line in tools.splitlines()] == ["featurize", "predict", "search"]
 
 
 def test_a_recipe_is_named_after_its_command(recipe, request):
@@ -60,7 +60,7 @@ def test_help_shows_the_docstrings_and_the_recipes_defaults(recipe, capsys):
         ("--model.dropout 1.5", "dropout is 1.5, which is out of range"),
         ("--model.dropout nan", "dropout"),
         ("--model.dropout lots", "--model.dropout takes a number"),
-        ("--model.metapaths a-b-a", "takes a list such as"),
+        ("--batches.neighbors 5", "takes a list such as"),
         ("--llm-url http://localhost:8000/v1", "Name it with --llm"),
         ("--llm m --llm-url localhost:8000", "no http or https address"),
         ("--llm.precision int3", "--llm.precision takes one of auto"),

@@ -18,7 +18,7 @@ def test_many_ids_in_any_order_and_in_pieces_get_the_whole_graphs_answers(
     predictor = Predictor.from_fit(task, data)
     whole = predictor.predict(graph)
     expected = whole.iloc[np.random.default_rng(0).integers(len(whole), size=MANY_NODES)]
-    monkeypatch.setattr("zoo.predictor.predictor.ROWS_AT_ONCE", 100)
+    monkeypatch.setattr("zoo.predictor.verdicts.ROWS_AT_ONCE", 100)
 
     asked = predictor.predict(graph, nodes=expected.id)
 

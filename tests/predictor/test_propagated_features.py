@@ -7,7 +7,7 @@ import pytest
 
 import zoo
 from zoo.features import FeatureSettings
-from zoo.features.encoder import Encoder
+from zoo.features.encoder import CachedEncoder
 from zoo.llm import LLMSettings
 from zoo.predictor.indexed import IndexedGraph
 
@@ -27,7 +27,7 @@ def test_a_checkpoint_scores_new_rows_with_no_model_or_cache(
     predictor.save(tmp_path / "model")
     expected = predictor.predict(graph, new=NEW, explain=True)
     monkeypatch.setenv("TAGZOO_CACHE", str(cache := tmp_path / "cache"))
-    monkeypatch.delattr(Encoder, "embed")
+    monkeypatch.delattr(CachedEncoder, "embed")
     llm_server.requests.clear()
 
     answer = zoo.load(tmp_path / "model").predict(graph, new=NEW, explain=True)

@@ -28,7 +28,7 @@ class GraphFormersSettings(TextSettings):
     num_neighbors: int = 5
     """How many neighbours with text a node hears; 0 gives the text-only baseline."""
     inference_factor: int = 3
-    """Outside training, a node hears this many times as many. For a whole graph that is free."""
+    """Outside training, a node hears this many times as many. A whole graph costs little more."""
     readout: bool = True
     """Add the neighbours' own vectors to the encoder's output; the papers do not."""
     cascade: CascadeName | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from zoo.errors import InputError, require_choice
 from zoo.graph import Graph, Relation
 from zoo.graph.rows import join_by_key, take
+from zoo.graph.texts import written
 
 
 def along_texts(graph: Graph) -> list[Relation]:
@@ -67,4 +68,4 @@ def with_positive(graph: Graph, classes: Sequence[str]) -> Graph:
 
 
 def _written(graph: Graph, relation: Relation) -> int:
-    return sum(bool(text.strip()) for text in graph.edges[relation].text or ())
+    return int(written(graph.edges[relation].text or ()).sum())

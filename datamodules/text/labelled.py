@@ -10,7 +10,7 @@ from lightning import LightningDataModule
 from datamodules.loaders import OneBatch
 from datamodules.loading import load
 from datamodules.splits import SplitName, draw_split, learnable_labels
-from datamodules.text.relations import with_text
+from datamodules.text.schema import schema_of
 from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from zoo.errors import require_choice
@@ -18,7 +18,6 @@ from zoo.graph import Graph, Labels, Split
 from zoo.graph.learnt import Learnt, without_known
 from zoo.graph.textual import TextGraph
 from zoo.nn.nested.batches import Examples, LabelBatch
-from zoo.nn.nested.settings import TextSchema
 
 
 class LabelledDataModule(LightningDataModule):
@@ -51,15 +50,12 @@ class LabelledDataModule(LightningDataModule):
         self.labels, self.whole = learnable_labels(graph), TextGraph(graph)
         self._targets = self.whole.numbers(graph.target)
         self._draw_split(seed)
-        linked, written = np.unique(self.whole.ends), with_text(graph)
+        linked = self.whole.ends
         if graph.classified_edges:  # An edge is met once, so its own id has nothing to teach.
             linked = np.setdiff1d(linked, self._targets)
-        self.schema = TextSchema(
-            node_types=tuple(dict.fromkeys([graph.target, *graph.nodes])),
-            textless=tuple(name for name in graph.nodes if name not in written),
-            classes=self.labels.classes,
-            multilabel=self.labels.multilabel,
-            seen=np.sort(self.whole.hashes[linked]),
+        classes, multilabel = self.labels.classes, self.labels.multilabel
+        self.schema = schema_of(
+            self.whole, graph.target, linked, classes=classes, multilabel=multilabel
         )
 
     def with_seed(self, seed: int) -> Self:

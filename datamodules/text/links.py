@@ -22,7 +22,8 @@ from datamodules.text.holdout import (
     without,
 )
 from datamodules.text.ranking import draw_candidates
-from datamodules.text.relations import Choice, between_texts, distinct_links, named, with_text
+from datamodules.text.relations import Choice, between_texts, distinct_links, named
+from datamodules.text.schema import schema_of
 from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from datamodules.text.walks import walk_order
@@ -31,7 +32,6 @@ from zoo.graph.learnt import Learnt
 from zoo.graph.partners import Partners, memberships
 from zoo.graph.textual import PairSet, TextGraph
 from zoo.nn.nested.batches import LinkBatch, Pairs, Probe, Ranking, RankingBatch
-from zoo.nn.nested.settings import TextSchema
 
 NO_NODES, NO_LINKS = np.empty(0, np.int64), np.empty((2, 0), np.int64)
 MOST_PROBED = 5000
@@ -87,12 +87,8 @@ class LinkDataModule(LightningDataModule):
         self.training = TextGraph(without(self.whole, self.held_out, self.unseen))
         self._known = [self._partners(number, TRAIN) for number in range(len(relations))]
         self._types = np.repeat(np.arange(len(graph.nodes)), list(map(len, graph.nodes.values())))
-        written = with_text(graph)
-        self.schema = TextSchema(
-            node_types=tuple(dict.fromkeys([target, *graph.nodes])),
-            textless=tuple(name for name in graph.nodes if name not in written),
-            predicted=tuple(relations),
-            seen=np.sort(self.whole.hashes[np.unique(self.training.ends)]),
+        self.schema = schema_of(
+            self.training, target, self.training.ends, predicted=tuple(relations)
         )
 
     def _divide(self, relations: list[Relation]) -> None:

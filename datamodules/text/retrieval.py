@@ -13,6 +13,7 @@ from datamodules.loading import load
 from datamodules.splits import SplitName, draw_split, learnable_labels
 from datamodules.text.negatives import NameIndex
 from datamodules.text.relations import named, with_text
+from datamodules.text.schema import schema_of
 from datamodules.text.settings import StepSettings, TaskSettings
 from datamodules.text.steps import Steps
 from zoo.errors import InputError
@@ -21,7 +22,6 @@ from zoo.graph.label_nodes import NEGATIVES, class_relation, with_label_nodes
 from zoo.graph.learnt import Learnt, without_known
 from zoo.graph.textual import TextGraph
 from zoo.nn.nested.batches import LabelRanking, RetrievalBatch
-from zoo.nn.nested.settings import TextSchema
 
 HARD_NEGATIVES, DRAWN_FROM = 4, 20
 """Each training example brings so many of the labels that BM25 ranks so high."""
@@ -76,14 +76,13 @@ class RetrievalDataModule(LightningDataModule):
         )
         self.split = without_known(draw_split(labelled, split, 0 if known.any() else seed), known)
         self.pairs = self._training_pairs()
-        written = with_text(searched)
-        self.schema = TextSchema(
-            node_types=tuple(dict.fromkeys([relation.source, *searched.nodes])),
-            textless=tuple(name for name in searched.nodes if name not in written),
+        self.schema = schema_of(
+            self.training,
+            relation.source,
+            self.training.ends,
             predicted=(relation,),
             classes=names,
             multilabel=bool(self.right.sum(axis=1).max() > 1),
-            seen=np.sort(self.training.hashes[np.unique(self.training.ends)]),
         )
 
     def with_seed(self, seed: int) -> Self:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
-import xxhash
 
 from zoo.features.settings import FeatureSettings
 from zoo.features.workshop import Workshop
@@ -64,17 +63,6 @@ class Featurizer(Source):
 def texts_of(nodes: Nodes) -> list[str]:
     """The nodes' texts, blank if they have none."""
     return [""] * len(nodes) if nodes.text is None else list(nodes.text)
-
-
-def written(texts: list[str]) -> np.ndarray:
-    """Flag the texts that are not blank."""
-    return np.array([bool(text.strip()) for text in texts], bool)
-
-
-def hash_texts(texts: Sequence[str]) -> np.ndarray:
-    """64 bits for each text, the same on every machine."""
-    digests = (xxhash.xxh3_64_intdigest(text.encode(errors="surrogatepass")) for text in texts)
-    return np.fromiter(digests, np.uint64, len(texts))
 
 
 def locate(hashes: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, hstack, issparse, safely_cast_index_arrays
 
 from zoo.errors import InputError
 from zoo.features.account import Account, Stage, share
-from zoo.features.featurizer import Column, Featurizer, Fitted, Source, State, texts_of, written
+from zoo.features.featurizer import Column, Featurizer, Fitted, Source, State, texts_of
 from zoo.features.given import Given
 from zoo.features.keywords.dense import DenseKeywords
 from zoo.features.keywords.featurizer import KeywordFeaturizer, Keywords
@@ -26,6 +26,7 @@ from zoo.features.weighting import scale_rows
 from zoo.features.workshop import OpenModels, Workshop
 from zoo.graph import Graph, Layout, Matrix, Nodes
 from zoo.graph.rows import filled_rows, take
+from zoo.graph.texts import written
 
 FEATURIZERS: dict[str, type[Source]] = {
     "tfidf": Tfidf,

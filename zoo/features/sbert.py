@@ -14,10 +14,10 @@ from zoo.features.featurizer import (
     WordEmbedder,
     embedding_columns,
     texts_of,
-    written,
 )
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph
+from zoo.graph.texts import written
 from zoo.pretrained import Pretrained, pin
 
 

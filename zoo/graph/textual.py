@@ -5,19 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
 from zoo.graph.graph import Graph
 from zoo.graph.schema import Relation
+from zoo.graph.texts import hash_texts, written
 
 
 def hash_names(names: Sequence[str], kind: str = "") -> np.ndarray:
     """64 bits for each name of some kind, the same on every machine."""
-    seed = xxhash.xxh3_64_intdigest(kind.encode(errors="surrogatepass"))
-    digests = (
-        xxhash.xxh3_64_intdigest(name.encode(errors="surrogatepass"), seed) for name in names
-    )
-    return np.fromiter(digests, np.uint64, len(names))
+    return hash_texts(names, int(hash_texts([kind])[0]))
 
 
 def mix(firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
@@ -113,6 +109,11 @@ class TextGraph:
     def numbers(self, node_type: str) -> np.ndarray:
         return np.arange(self.spans[node_type].start, self.spans[node_type].stop)
 
+    def is_of(self, node_type: str, nodes: np.ndarray) -> np.ndarray:
+        """Flag the nodes of a type, which the graph need not have."""
+        span = self.spans.get(node_type, range(0))
+        return (span.start <= nodes) & (nodes < span.stop)
+
     def numbered(self, relation: Relation, index: np.ndarray) -> np.ndarray:
         """Some ends ``[2, n]`` of a relation, from positions within their types."""
         starts = [[self.spans[relation.source].start], [self.spans[relation.target].start]]
@@ -129,7 +130,7 @@ class TextGraph:
 
     @cached_property
     def has_text(self) -> np.ndarray:
-        return _written(self.texts)
+        return written(self.texts)
 
     @cached_property
     def ends(self) -> np.ndarray:
@@ -147,13 +148,12 @@ class TextGraph:
 
     def to_type(self, node_type: str) -> Adjacency:
         """The neighbours of one type."""
-        span = self.spans.get(node_type, range(0))
-        return self._to_nodes(node_type, lambda nodes: (span.start <= nodes) & (nodes < span.stop))
+        return self._to_nodes(node_type, lambda nodes: self.is_of(node_type, nodes))
 
     def along_texts(self) -> Adjacency:
         """The edges that have text. Several may lead to one neighbour."""
         if (key := ("edges",)) not in self._adjacencies:
-            edges = np.flatnonzero(_written(self.edge_texts))
+            edges = np.flatnonzero(written(self.edge_texts))
             ends = np.c_[self.ends[:, edges], self.ends[::-1, edges]]
             said = np.tile(hash_names(self.edge_texts[edges].tolist()), 2)
             ranks = mix(mix(*self.hashes[ends]), said)
@@ -172,7 +172,3 @@ class TextGraph:
 
 def _strings(parts: list[Sequence[str]]) -> np.ndarray:
     return np.array([text for part in parts for text in part], object)
-
-
-def _written(texts: np.ndarray) -> np.ndarray:
-    return np.fromiter((bool(text.strip()) for text in texts), bool, len(texts))

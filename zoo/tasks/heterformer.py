@@ -98,8 +98,7 @@ def _fitted(
     """
     table, targets = deepcopy(network.table).requires_grad_(), network.finish(frozen)
     optimizer = torch.optim.Adam(table.parameters(), WARMUP_RATE, fused=True)
-    spans = (graph.spans.get(name, range(0)) for name in table.types)
-    by_type = [pairs[:, (span.start <= pairs[1]) & (pairs[1] < span.stop)] for span in spans]
+    by_type = [pairs[:, graph.is_of(name, pairs[1])] for name in table.types]
     for rate in np.linspace(WARMUP_RATE, 0, network.settings.id_warmup_epochs, endpoint=False):
         # At a steady rate, the last few batches would decide where the vectors end.
         optimizer.param_groups[0]["lr"] = float(rate)

@@ -93,8 +93,7 @@ class Dispatcher:
             return
         if message == GONE:
             message = Outcome("FAIL", reason=worker.cause_of_death())
-            time.sleep(
-                1
-            )  # If all the search's processes are being killed, the trial is not at fault.
+            # If all the search's processes are being killed, the trial is not at fault.
+            time.sleep(1)
         if isinstance(message, Outcome) and (trial := self._running.pop(worker, None)):
             self._on_trial(self._study.tell(trial, message))

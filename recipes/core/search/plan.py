@@ -68,10 +68,10 @@ def plan_search(recipe: AnyRecipe, overrides: Mapping[str, Any]) -> Plan:
         of_a_run = (
             path.read_bytes().startswith(CONFIG_MARK.encode()) and "cost_aware" not in written
         )
-        kept = {name: v for name, v in written.items() if name.removeprefix(SPACE) not in fixed}
+        overruled = {SPACE + name for name in fixed}
+        chosen = lay_over({n: value for n, value in written.items() if n not in overruled}, chosen)
         if not of_a_run:
             fixed |= set(written)
-        chosen = lay_over(kept | {n: written[n] for n in written if n in chosen}, chosen)
     names = [field.name for field in fields(SearchSettings) if field.name in chosen]
     search = SearchSettings(**{name: chosen.pop(name) for name in names})
     ranges = [name for name in chosen if name.startswith(SPACE)]

@@ -116,8 +116,9 @@ def tune(
 def _with_one_test_set(plan: Plan, graph: Graph, console: Console) -> Plan:
     """One seed's random test nodes are another's training nodes, which would guide the search."""
     settings = plan.settings
-    own = plan.recipe.workflow.has_own_split(settings, graph)
-    if settings.seeds == 1 or settings.split not in ("random", *(() if own else ("auto",))):
+    if settings.seeds == 1 or settings.split not in ("auto", "random"):
+        return plan
+    if settings.split == "auto" and plan.recipe.workflow.has_own_split(settings, graph):
         return plan
     say(console, "All seeds share seed 0's test set (--split same_test), so no trial sees it.")
     return replace(plan, settings=replace(settings, split="same_test"))

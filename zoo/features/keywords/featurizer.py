@@ -8,11 +8,12 @@ import numpy as np
 
 from zoo.errors import InputError
 from zoo.features.account import share
-from zoo.features.featurizer import Featurizer, Fitted, State, hash_texts, locate, texts_of, written
+from zoo.features.featurizer import Featurizer, Fitted, State, locate, texts_of
 from zoo.features.keywords.extraction import Extraction
 from zoo.features.settings import FeatureSettings
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph, Matrix
+from zoo.graph.texts import hash_texts, written
 
 Keywords = list[list[str]]
 """A list for each text."""

@@ -7,11 +7,12 @@ from itertools import accumulate
 import numpy as np
 
 from zoo.features.account import share
-from zoo.features.featurizer import Source, State, hash_texts, locate, texts_of, written
+from zoo.features.featurizer import Source, State, locate, texts_of
 from zoo.features.prop.flat import FlatGraph
 from zoo.features.weighting import spread_rows
 from zoo.graph import Graph, Matrix, Nodes
 from zoo.graph.rows import filled_rows
+from zoo.graph.texts import hash_texts, written
 
 
 class GraphFeaturizer(Source):

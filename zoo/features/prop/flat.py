@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from zoo.features.featurizer import hash_texts, locate, texts_of, written
+from zoo.features.featurizer import locate, texts_of
 from zoo.graph import Graph, Relation
+from zoo.graph.texts import hash_texts, written
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,5 +101,4 @@ class Heterformer(GraphFormers):
 
     def is_textless(self, graph: TextGraph, nodes: np.ndarray) -> np.ndarray:
         """Flag the nodes whose type has ids in place of texts."""
-        spans = (graph.spans.get(name, range(0)) for name in self.schema.textless)
-        return np.any([(span.start <= nodes) & (nodes < span.stop) for span in spans], axis=0)
+        return np.any([graph.is_of(name, nodes) for name in self.schema.textless], axis=0)

@@ -51,8 +51,7 @@ class NodeTable(nn.Module):
             rows = rows * (torch.rand(len(rows), 1, device=device) >= self.id_dropout)
         vectors = torch.zeros(len(flat), self.width, device=device)
         for name, projection in zip(self.types, self.projections.values(), strict=True):
-            span = graph.spans.get(name, range(0))
-            own = torch.from_numpy(np.flatnonzero((span.start <= flat) & (flat < span.stop)))
+            own = torch.from_numpy(np.flatnonzero(graph.is_of(name, flat)))
             vectors[own] = projection(rows[own]).float()
         return vectors.view(*nodes.shape, self.width)
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from zoo.errors import InputError, require_choice, require_within
 from zoo.graph import Graph, Layout, Relation
@@ -24,8 +23,8 @@ from zoo.nn.nested.trained import TextModel
 from zoo.predictor.calibration import fit_temperature
 from zoo.predictor.conforming import GraphLike, unknown_id
 from zoo.predictor.predictor import Ids, NewRows
-from zoo.predictor.text.graphs import as_graph, as_input, partners_in
-from zoo.predictor.text.nearest import Barred, best_candidates
+from zoo.predictor.text.graphs import as_graph, as_input
+from zoo.predictor.text.recommending import Asked, recommend
 from zoo.predictor.text.vectors import Vectors
 from zoo.predictor.verdicts import Verdicts
 from zoo.storage import fingerprint
@@ -35,15 +34,6 @@ if TYPE_CHECKING:
     from zoo.tasks.text import TextTask
 
 TOP = 10
-
-
-class _Asked(NamedTuple):
-    """The nodes that one call asks about."""
-
-    vectors: Vectors
-    node_type: str
-    rows: np.ndarray
-    ids: pd.Index
 
 
 class TextPredictor:
@@ -179,7 +169,7 @@ class TextPredictor:
         """The vectors, indexed by id, whose dot products are :meth:`predict`'s scores."""
         chosen, node_type = self._relations(relation, node_type)
         asked = self._ask(graph, new, nodes, node_type)
-        vectors = self._vectors(asked, None if relation is None else chosen[0])
+        vectors = asked.embedded(self._place(None if relation is None else chosen[0]))
         return pd.DataFrame(vectors.numpy(), asked.ids)
 
     def predict(
@@ -207,13 +197,16 @@ class TextPredictor:
             if top is not None:
                 raise InputError("This model classifies, and ranks nothing. Leave out top.")
             asked = self._ask(graph, new, nodes, node_type)
-            return self._verdicts.table(asked.ids, self._vectors(asked))[0]
+            return self._verdicts.table(asked.ids, asked.embedded())[0]
         if not chosen:
             raise InputError(
                 f"This model has learnt no links of {node_type!r} nodes. Choose another node type."
             )
         asked = self._ask(graph, new, nodes, node_type)
-        ranked = pd.concat([self._rank(asked, each, top or TOP) for each in chosen])
+        top, only_new = top or TOP, not self.retrieves
+        ranked = pd.concat(
+            recommend(asked, r, self._place(r), top, only_new=only_new) for r in chosen
+        )
         ranked = ranked.sort_index(kind="stable", ignore_index=True)
         if self.retrieves:
             return ranked.drop(columns="relation").rename(columns={"target": "label"})
@@ -222,7 +215,7 @@ class TextPredictor:
     def scores(self, graph: GraphLike, *, new: NewRows = None, nodes: Ids = None) -> pd.DataFrame:
         """A classifier's calibrated probabilities, indexed by id, with a column for each class."""
         verdicts, asked = self._classifier(), self._ask(graph, new, nodes, self.schema.target)
-        scores = verdicts.scores(self._vectors(asked))
+        scores = verdicts.scores(asked.embedded())
         return pd.DataFrame(scores, asked.ids, list(self.schema.classes))
 
     def decide(self, scores: pd.DataFrame) -> pd.DataFrame:
@@ -296,7 +289,7 @@ class TextPredictor:
         self._grown = base, content, vectors
         return vectors
 
-    def _ask(self, data: GraphLike, new: NewRows, nodes: Ids, node_type: str) -> _Asked:
+    def _ask(self, data: GraphLike, new: NewRows, nodes: Ids, node_type: str) -> Asked:
         graph, base = self._index(data)
         vectors = base if new is None else self._grow(graph, base, new)
         own = vectors.graph.nodes[node_type]
@@ -308,49 +301,12 @@ class TextPredictor:
             if unknown := [name for name in ids if name not in own.positions]:
                 raise unknown_id(node_type, unknown[0])
             rows = np.array([own.positions[name] for name in ids], np.int64)
-        return _Asked(vectors, node_type, rows, pd.Index(ids, dtype=str, name="id"))
+        return Asked(vectors, node_type, rows, pd.Index(ids, dtype=str, name="id"))
 
     def _place(self, relation: Relation | None) -> int | None:
         if relation is None or self._shares_vectors:
             return None
         return self.schema.predicted.index(relation)
-
-    def _vectors(self, asked: _Asked, relation: Relation | None = None) -> Tensor:
-        return asked.vectors.of(asked.node_type, asked.rows, self._place(relation))
-
-    def _rank(self, asked: _Asked, relation: Relation, top: int) -> pd.DataFrame:
-        """Indexed by each node's place among those asked about."""
-        graph = asked.vectors.graph
-        other = relation.target if asked.node_type == relation.source else relation.source
-        names = np.array(graph.nodes[other].ids if len(asked.rows) else (), object)
-        # The candidates come first, since embedding all at once shares the work on neighbours.
-        candidates = asked.vectors.of(other, np.arange(len(names)), self._place(relation))
-        barred = None if self.retrieves else _existing(asked, relation, other)
-        scores, places = best_candidates(self._vectors(asked, relation), candidates, top, barred)
-        owners, ranks = np.nonzero(scores > -np.inf)
-        columns = {
-            "id": asked.ids[owners],
-            "rank": ranks + 1,
-            "target": pd.Index(names[places[owners, ranks]], dtype=str),
-            "score": scores[owners, ranks],
-            "relation": relation.name,
-        }
-        return pd.DataFrame(columns, owners)
-
-
-def _existing(asked: _Asked, relation: Relation, other: str) -> Barred:
-    """Each node itself, and its partners of the type ``other``."""
-    texts = asked.vectors.texts
-    partners, span = partners_in(texts, relation), texts.spans[other]
-
-    def barred(part: slice) -> tuple[np.ndarray, np.ndarray]:
-        numbers = texts.spans[asked.node_type].start + asked.rows[part]
-        rows, found = partners.of(numbers).nonzero()
-        rows, found = np.r_[rows, : len(numbers)], np.r_[found, numbers]
-        among = (span.start <= found) & (found < span.stop)
-        return rows[among], found[among] - span.start
-
-    return barred
 
 
 def _verdicts(model: TextModel) -> Verdicts:
